@@ -1,0 +1,3 @@
+from duetime_cli.main import main
+
+main()

@@ -1,0 +1,42 @@
+"""The entry point. Commands load on demand, so that a quick one does not pay for the services' imports."""
+
+import importlib
+import sys
+
+import click
+
+from duetime.errors import DuetimeError
+
+COMMANDS = {
+    "api": "services:api",
+    "dev": "dev:dev",
+    "dispatcher": "services:dispatcher",
+    "executor": "services:executor",
+    "migrate": "services:migrate",
+}
+
+
+class Commands(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return sorted(COMMANDS)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name not in COMMANDS:
+            return None
+        module, name = COMMANDS[cmd_name].split(":")
+        command: click.Command = getattr(importlib.import_module(f"duetime_cli.{module}"), name)
+        return command
+
+
+@click.group(cls=Commands, context_settings={"help_option_names": ["-h", "--help"], "show_default": True})
+@click.version_option(package_name="duetime", prog_name="duetime")
+def cli() -> None:
+    """Duetime runs delayed jobs and cron schedules on time."""
+
+
+def main() -> None:
+    try:
+        cli(prog_name="duetime")
+    except DuetimeError as error:
+        click.echo(f"duetime: {error}", err=True)
+        sys.exit(1)

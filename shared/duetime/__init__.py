@@ -1,0 +1,1 @@
+"""Duetime runs jobs on time."""
