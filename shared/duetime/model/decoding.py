@@ -1,0 +1,86 @@
+"""Reads a JSON request into its struct, with errors that name the field, the value and the way out."""
+
+import contextlib
+import re
+from functools import cache
+from typing import Any, TypeVar
+
+import msgspec
+from msgspec import inspect
+
+from duetime.errors import Invalid, Malformed
+from duetime.model import fields
+
+T = TypeVar("T")
+
+_MESSAGE = re.compile(r"(?P<problem>.*?)(?: - at `\$(?P<path>[^`]*)`)?", re.DOTALL)
+_FIELD = re.compile(r"Object (?P<what>contains unknown|missing required) field `(?P<name>.*)`", re.DOTALL)
+_STEP = re.compile(r"\[(\d+)\]|\.(\w+)")
+
+
+def decode(body: bytes, kind: type[T]) -> T:
+    try:
+        if not body.isascii():
+            body = body.decode("utf-8-sig").encode()  # Payloads pass as raw bytes, so nothing else checks them.
+        request: T = _decoder(kind).decode(body)
+    except msgspec.ValidationError as error:
+        raise _explain(str(error), body, kind) from None
+    except UnicodeDecodeError as error:
+        raise Malformed(f"The body is not UTF-8 (byte {error.start}). Encode it as UTF-8.") from None
+    except msgspec.DecodeError as error:
+        raise Malformed(_explain_syntax(str(error), body)) from None
+    except RecursionError:
+        raise fields.invalid("payload", f"it is nested more than {fields.MAX_DEPTH} levels deep.") from None
+    return request
+
+
+@cache
+def _decoder(kind: type[Any]) -> msgspec.json.Decoder[Any]:
+    return msgspec.json.Decoder(kind)
+
+
+def _explain_syntax(message: str, body: bytes) -> str:
+    if not body.strip():
+        return "The body is empty. Send a JSON object."
+    if re.search(rb"\\ud[89a-f]", body, re.IGNORECASE):
+        return f"The body is not valid JSON: {message}. Check that each \\ud800-\\udfff escape has its pair."
+    return f"The body is not valid JSON: {message}."
+
+
+def _explain(message: str, body: bytes, kind: type[Any]) -> Invalid:
+    parts = _MESSAGE.fullmatch(message)
+    assert parts is not None
+    problem, path = parts["problem"], parts["path"] or ""
+    steps: list[int | str] = [int(index) if index else name for index, name in _STEP.findall(path)]
+    extra = {"index": step for step in steps if isinstance(step, int)}
+    if about := _FIELD.fullmatch(problem):
+        path += "." + about["name"][:64]
+        if about["what"] == "missing required":
+            problem = "this field is required."
+        else:
+            problem = f"there is no such field. {fields.suggestion(about['name'], _names_at(kind, steps))}"
+    else:
+        problem = problem[0].lower() + problem[1:].replace("`", "")
+        with contextlib.suppress(msgspec.DecodeError, RecursionError, LookupError, TypeError):
+            value = msgspec.json.decode(body)
+            for step in steps:
+                value = value[step]
+            problem += f" ({fields.shown(value)})"
+        problem += "."
+    return fields.invalid(path.lstrip(".") or "body", problem, **extra)
+
+
+def _names_at(kind: type[Any], steps: list[int | str]) -> list[str]:
+    found = _container(inspect.type_info(kind))
+    for step in steps:
+        if isinstance(found, inspect.ListType):
+            found = _container(found.item_type)
+        else:
+            found = _container(next(field.type for field in found.fields if field.name == step))
+    assert isinstance(found, inspect.StructType)
+    return [field.name for field in found.fields]
+
+
+def _container(info: inspect.Type) -> inspect.StructType | inspect.ListType:
+    options = info.types if isinstance(info, inspect.UnionType) else (info,)
+    return next(option for option in options if isinstance(option, inspect.StructType | inspect.ListType))

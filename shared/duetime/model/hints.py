@@ -1,0 +1,30 @@
+"""A hint tells executors that a job is due. It has no authority: only the database starts a job.
+
+It is 25 bytes: the format (1), the job's id, and its due time in microseconds since 1970, big-endian and
+signed. Hints stay bytes from the claim to the start, because millions pass at once.
+"""
+
+import struct
+
+SIZE = 25
+ID = slice(1, 17)
+SHARD_BYTE = 16
+"""This byte modulo `SHARDS` is the job's shard."""
+
+_FORMAT = 1
+_LAYOUT = struct.Struct(">B16sq")
+_DUE = struct.Struct(">q")
+
+
+def encode(job_id: bytes, due: float) -> bytes:
+    return _LAYOUT.pack(_FORMAT, job_id, round(due * 1e6))
+
+
+def is_hint(record: bytes | None) -> bool:
+    return record is not None and len(record) == SIZE and record[0] == _FORMAT
+
+
+def due_of(hint: bytes) -> float:
+    """In seconds since 1970."""
+    microseconds: int = _DUE.unpack_from(hint, ID.stop)[0]
+    return microseconds / 1e6

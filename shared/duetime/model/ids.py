@@ -1,0 +1,54 @@
+"""Ids are version 7 UUIDs: they sort by time, and their last six bits are their shard."""
+
+import hashlib
+import os
+from datetime import UTC, datetime, timedelta
+from uuid import UUID
+
+SHARDS = 64
+EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+FIRST_ID = UUID(int=0)
+LAST_ID = UUID(int=2**128 - 1)
+
+_MICROSECOND = timedelta(microseconds=1)
+_VERSION_AND_VARIANT = 0x7 << 76 | 0b10 << 62
+
+
+def shard_of(id: UUID) -> int:
+    return id.int % SHARDS
+
+
+def digest(*parts: str) -> bytes:
+    """Identifies a key or a name. No part holds a newline. `duetime.key_digest` is its twin in SQL."""
+    return hashlib.sha256("\n".join(parts).encode()).digest()[:16]
+
+
+def shard_of_digest(value: bytes) -> int:
+    return value[-1] % SHARDS
+
+
+def new_ids(now: datetime, shards: list[int]) -> list[UUID]:
+    """One rising id for each given shard, so that a batch lands together at the end of an index."""
+    first = _time_bits(now) | int.from_bytes(os.urandom(7)) >> 1 << 6
+    return [UUID(int=first + index * SHARDS + shard) for index, shard in enumerate(shards)]
+
+
+def slot_id(schedule_id: UUID, slot: datetime) -> UUID:
+    """The id of a slot's job. It is the same whoever derives it, so one slot cannot get two jobs."""
+    noise = int.from_bytes(hashlib.blake2b(schedule_id.bytes, digest_size=7).digest())
+    return UUID(int=_time_bits(slot) | noise << 6 | shard_of(schedule_id))
+
+
+def first_id_at(time: datetime) -> UUID:
+    """Ids made before this time sort below the answer, and the rest above it."""
+    return UUID(int=_time_bits(max(time, EPOCH)))
+
+
+def fraction(id: UUID, purpose: bytes) -> float:
+    """A number in [0, 1) that is stable for an id, and unrelated between purposes."""
+    return int.from_bytes(hashlib.blake2b(id.bytes, digest_size=6, person=purpose).digest()) / 2**48
+
+
+def _time_bits(time: datetime) -> int:
+    milliseconds, microseconds = divmod((time - EPOCH) // _MICROSECOND, 1000)
+    return milliseconds << 80 | microseconds * 4 << 64 | _VERSION_AND_VARIANT

@@ -1,0 +1,45 @@
+"""How an attempt ends, and how long the job then waits."""
+
+import random
+from typing import Literal, NamedTuple
+from uuid import UUID
+
+MAX_ERROR = 8000
+
+Kind = Literal[
+    "done",
+    # These spend an attempt. `rejected` also ends the job at once.
+    "failed",
+    "timed_out",
+    "crashed",
+    "rejected",
+    # These give it back.
+    "snoozed",
+    "released",
+    "unknown_type",
+    "interrupted",
+]
+
+
+class Outcome(NamedTuple):
+    """It applies only while the job still runs under this fence and token."""
+
+    id: UUID
+    fence: int
+    token: int
+    kind: Kind
+    result: str | None = None
+    error: str | None = None
+    delay: float = 0.0
+
+
+def backoff(attempt: int, initial: float, most: float) -> float:
+    """The wait after a failed attempt: it doubles up to `most`, less up to a quarter as jitter."""
+    return min(initial * 2.0 ** min(attempt - 1, 64), most) * random.uniform(0.75, 1)
+
+
+def storable(error: str) -> str:
+    """Error text that Postgres accepts, within the limit. Both ends are kept: cause and place."""
+    if len(error) > MAX_ERROR:
+        error = f"{error[: MAX_ERROR // 2]}\n[...]\n{error[-MAX_ERROR // 2 :]}"
+    return error.replace("\0", "\\0").encode(errors="backslashreplace").decode()

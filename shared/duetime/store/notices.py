@@ -1,0 +1,74 @@
+"""Word that jobs are due soon, by NOTIFY. It only saves waiting for a poll, so it may be lost."""
+
+import asyncio
+import contextlib
+from collections.abc import Callable
+from datetime import datetime, timedelta
+
+import msgspec
+
+from duetime.errors import Unavailable
+from duetime.model.lanes import Lane
+from duetime.store.database import Database, Session
+
+SOON = timedelta(seconds=2)
+"""Anything later is found in time by polling."""
+
+_CHANNEL = "duetime"
+_MOST_LANES = 60  # A notice holds 8,000 bytes.
+_GAP = 0.002
+_PING_EVERY = 5.0
+_decode = msgspec.json.Decoder(list[tuple[Lane, datetime]]).decode
+
+
+class Due(dict[Lane, datetime]):
+    """For each lane, the earliest time among jobs that have just begun to wait."""
+
+    def add(self, lane: Lane, run_at: datetime) -> None:
+        if lane not in self or run_at < self[lane]:
+            self[lane] = run_at
+
+
+class Notifier:
+    """Sends notices outside the writers' transactions, where NOTIFY would make commits take turns."""
+
+    def __init__(self, database: Database) -> None:
+        self._database = database
+        self._due = Due()
+        self._sending: asyncio.Task[None] | None = None
+
+    def tell(self, due: Due) -> None:
+        soon = self._database.clock.now() + SOON
+        for lane, run_at in due.items():
+            if run_at <= soon and (lane in self._due or len(self._due) < _MOST_LANES):
+                self._due.add(lane, run_at)
+        if self._due and (self._sending is None or self._sending.done()):
+            self._sending = asyncio.create_task(self._send())
+
+    async def _send(self) -> None:
+        while self._due:
+            due, self._due = self._due, Due()
+            with contextlib.suppress(Unavailable):
+                await self._database.fetch("notify", notice=msgspec.json.encode(list(due.items())).decode())
+            await asyncio.sleep(_GAP)
+
+
+async def listen(database: Database, heard: Callable[[Due], None], alive: Callable[[], None]) -> None:
+    """Runs until the connection breaks. Behind a pooler nothing can be heard, and polling has to do."""
+
+    def receive(_connection: object, _pid: int, _channel: str, notice: object) -> None:
+        with contextlib.suppress(msgspec.DecodeError):
+            heard(Due((lane, at) for lane, at in _decode(str(notice)) if at.tzinfo))
+
+    async with database.direct() as connection:
+        broken = asyncio.Event()
+        connection.add_termination_listener(lambda _: broken.set())
+        async with asyncio.timeout(_PING_EVERY):
+            if not database.address.pooled:
+                await connection.add_listener(_CHANNEL, receive)
+        while True:
+            async with asyncio.timeout(_PING_EVERY):
+                await Session(connection).fetch("read_clock")
+            alive()
+            with contextlib.suppress(TimeoutError):
+                await asyncio.wait_for(broken.wait(), _PING_EVERY)

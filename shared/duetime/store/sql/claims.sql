@@ -1,0 +1,44 @@
+-- name: claim
+-- A claim that a crash loses is only made again, so this commit does not wait for the disk.
+WITH claimed AS (
+    UPDATE duetime.jobs SET claimed = true
+    WHERE id = ANY (ARRAY(
+        SELECT id FROM duetime.jobs
+        WHERE NOT claimed AND (run_at, id) > (:after_at, :after_id) AND run_at <= :until AND token IS NULL
+          AND (:shards::bigint >> duetime.shard_of(id)) & 1 = 1
+        ORDER BY run_at, id LIMIT :limit
+        FOR UPDATE SKIP LOCKED
+    ))
+    RETURNING id, run_at, queue, urgency, traceparent
+)
+SELECT @claim_columns FROM claimed
+WHERE (SELECT set_config('synchronous_commit', 'off', true)) IS NOT NULL
+ORDER BY run_at, id;
+
+-- name: claim_columns
+uuid_send(id), date_part('epoch', run_at), queue, urgency, traceparent, run_at
+
+-- name: read_claimed
+SELECT @claim_columns, claimed AND token IS NULL AND (:shards::bigint >> duetime.shard_of(id)) & 1 = 1 AS wanted
+FROM duetime.jobs
+WHERE queue = :queue AND urgency = :urgency AND (run_at, id) > (:after_at, :after_id) AND run_at <= :until
+ORDER BY run_at, id LIMIT :limit;
+
+-- name: lease_shards
+-- Keeps the dispatcher's fair share, gives up the rest, and fills up from shards whose holder is gone.
+WITH alive AS (
+    SELECT name FROM duetime.processes WHERE service = 'dispatcher' AND expires_at > now()
+), share AS (
+    SELECT total / dispatchers + (rank < total % dispatchers)::integer AS size
+    FROM (SELECT count(*) AS total FROM duetime.shards) AS shards,
+         (SELECT greatest(count(*), 1) AS dispatchers, count(*) FILTER (WHERE name < :name) AS rank FROM alive) AS fleet
+), wanted AS (
+    SELECT shard FROM duetime.shards
+    WHERE dispatcher = :name OR dispatcher IS NULL OR dispatcher NOT IN (SELECT name FROM alive)
+    ORDER BY dispatcher IS DISTINCT FROM :name, shard LIMIT (SELECT size FROM share)
+    FOR UPDATE SKIP LOCKED
+), moved AS (
+    UPDATE duetime.shards SET dispatcher = CASE WHEN shard IN (SELECT shard FROM wanted) THEN :name END
+    WHERE (dispatcher IS NOT DISTINCT FROM :name) <> (shard IN (SELECT shard FROM wanted))
+)
+SELECT shard FROM wanted;

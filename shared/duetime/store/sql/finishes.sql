@@ -1,0 +1,39 @@
+-- name: finish_done
+WITH ending AS (
+    SELECT id, fence, token, 'done' AS status, result, NULL::text AS error, NULL::jsonb[] AS attempts
+    FROM unnest(:ids::uuid[], :fences::integer[], :tokens::bigint[], :results::text[]) AS o (id, fence, token, result)
+), @end_jobs
+SELECT count(*) FROM ended;
+
+-- name: finish_otherwise
+-- Every way from running back to waiting leads through here, so an interrupt is never overlooked.
+WITH reported AS MATERIALIZED (
+    SELECT o.*, j.queue, j.urgency, spent, now() + o.delay * interval '1s' AS run_at,
+           CASE WHEN j.interrupted THEN 'cancelled'
+                WHEN o.kind = 'rejected' OR spent AND j.attempt >= j.max_attempts THEN 'dead'
+                ELSE 'waiting' END AS status,
+           CASE WHEN o.kind = 'unknown_type' THEN j.attempts
+                ELSE j.attempts[cardinality(j.attempts) - 48:] || jsonb_build_object(
+                    'attempt', j.attempt, 'executor', j.executor, 'started_at', j.started_at,
+                    'finished_at', now(), 'outcome', o.kind, 'error', left(o.error, 1000)
+                ) END AS attempts
+    FROM unnest(:ids::uuid[], :fences::integer[], :tokens::bigint[], :kinds::text[], :errors::text[],
+                :delays::float8[]) AS o (id, fence, token, kind, error, delay),
+         CAST(o.kind IN ('failed', 'timed_out', 'crashed', 'rejected') AS boolean) AS spent,
+         LATERAL (SELECT * FROM duetime.jobs WHERE id = o.id AND fence = o.fence AND token = o.token FOR UPDATE) AS j
+), waiting AS (
+    UPDATE duetime.jobs AS j
+    SET token = NULL, claimed = false, run_at = r.run_at, attempts = r.attempts, error = coalesce(r.error, j.error),
+        attempt = j.attempt - (NOT r.spent)::integer,
+        fence = j.fence + (r.kind = 'crashed')::integer,
+        -- A job whose type the executor did not know has not really started.
+        first_started_at = CASE WHEN r.kind <> 'unknown_type' OR j.first_started_at < j.started_at
+                                THEN j.first_started_at END,
+        started_at = CASE WHEN r.kind <> 'unknown_type' OR j.first_started_at < j.started_at THEN j.started_at END,
+        expires_at = CASE WHEN r.kind = 'unknown_type' THEN j.expires_at END
+    FROM reported AS r
+    WHERE j.id = ANY (ARRAY[r.id]) AND r.status = 'waiting'
+), ending AS (
+    SELECT id, fence, token, status, NULL::text AS result, error, attempts FROM reported WHERE status <> 'waiting'
+), @end_jobs
+SELECT kind, status, queue, urgency, run_at FROM reported;

@@ -1,0 +1,29 @@
+-- name: report_presence
+INSERT INTO duetime.processes (name, service, seen_at, expires_at, details)
+VALUES (:name, :service, now(), now() + :lasts * interval '1s', :details)
+ON CONFLICT (name) DO UPDATE SET seen_at = now(), expires_at = excluded.expires_at, details = excluded.details
+RETURNING date_part('epoch', clock_timestamp()), set_config('synchronous_commit', 'off', true);
+
+-- name: leave
+DELETE FROM duetime.processes WHERE name = :name;
+
+-- name: forget_processes
+DELETE FROM duetime.processes WHERE expires_at < now() - interval '1 minute';
+
+-- name: read_processes
+SELECT name, service, started_at, seen_at, details FROM duetime.processes WHERE expires_at > now() ORDER BY name;
+
+-- name: read_shard_leases
+SELECT shard, (SELECT name FROM duetime.processes WHERE name = dispatcher AND expires_at > now())
+FROM duetime.shards;
+
+-- name: register_lanes
+INSERT INTO duetime.lanes SELECT * FROM unnest(:queues::text[], :urgencies::text[]) ORDER BY 1, 2
+ON CONFLICT DO NOTHING;
+
+-- name: read_lanes
+SELECT queue, urgency, (
+    SELECT count(*) FROM duetime.processes
+    WHERE expires_at > now() AND details -> 'queues' ? queue AND details -> 'urgencies' ? urgency
+)
+FROM duetime.lanes;

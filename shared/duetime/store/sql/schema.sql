@@ -1,0 +1,47 @@
+-- name: begin_migrating
+-- The lock makes migrations that run at the same time take turns.
+SELECT current_setting('server_version_num')::integer / 10000, current_setting('server_encoding'),
+       to_regnamespace('duetime') IS NOT NULL
+FROM pg_advisory_xact_lock(hashtext('duetime migrate'));
+
+-- name: create_schema
+CREATE SCHEMA IF NOT EXISTS duetime;
+
+-- name: create_migrations_table
+CREATE TABLE IF NOT EXISTS duetime.migrations (
+    version     integer PRIMARY KEY,
+    name        text NOT NULL,
+    usable_from integer NOT NULL,
+    applied_at  timestamptz NOT NULL DEFAULT now()
+);
+
+-- name: record_migration
+INSERT INTO duetime.migrations (version, name, usable_from) VALUES (:version, :name, :usable_from);
+
+-- name: read_schema_version
+SELECT coalesce(max(version), 0), coalesce(max(usable_from), 0) FROM duetime.migrations;
+
+-- name: read_identity
+SELECT id, database_id, shard_map, map_version, names FROM duetime.installation;
+
+-- name: write_identity
+WITH written AS (
+    INSERT INTO duetime.installation (id, database_id, shard_map, map_version, names, founding)
+    VALUES (:installation, :database, :shard_map, :map_version, :names, :founding)
+    ON CONFLICT DO NOTHING
+    RETURNING database_id, shard_map
+)
+INSERT INTO duetime.shards (shard)
+SELECT position - 1 FROM written, unnest(array_positions(shard_map, database_id)) AS position;
+
+-- name: is_founding
+SELECT FROM duetime.installation WHERE founding;
+
+-- name: end_founding
+UPDATE duetime.installation SET founding = false WHERE founding;
+
+-- name: make_partitions
+SELECT duetime.make_partitions(today, today + 2) FROM CAST(now() AT TIME ZONE 'UTC' AS date) AS today;
+
+-- name: read_clock
+SELECT date_part('epoch', clock_timestamp());

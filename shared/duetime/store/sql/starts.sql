@@ -1,0 +1,72 @@
+-- name: startable
+j.token IS NULL AND (j.expires_at IS NULL OR j.expires_at > now()) IS TRUE
+AND NOT EXISTS (SELECT FROM duetime.queues WHERE name = :queue AND paused)
+
+-- name: take_lease
+UPDATE duetime.jobs AS j
+SET token = :token, fence = fence + 1, attempt = attempt + 1, executor = :executor, started_at = now(),
+    first_started_at = coalesce(first_started_at, now())
+
+-- name: started_columns
+j.id, j.fence, j.attempt, j.type, j.payload, j.key, j.owner, j.run_at, j.scheduled_for, j.schedule_id, j.timeout,
+j.backoff_initial, j.backoff_max, j.traceparent
+
+-- name: record_lease
+INSERT INTO duetime.leases (token, renewed_at, expires_at, job_ids)
+SELECT :token, now(), now() + :lease * interval '1s', array_agg(id) FROM started HAVING count(*) > 0
+
+-- name: start_hinted
+WITH started AS (
+    @take_lease
+    WHERE j.id = ANY (:ids::uuid[])
+      AND (j.run_at <= now() AND j.queue = :queue AND j.urgency = :urgency) IS TRUE AND @startable
+    RETURNING @started_columns
+), leased AS (@record_lease)
+SELECT * FROM started;
+
+-- name: start_overdue
+WITH started AS (
+    @take_lease
+    WHERE j.id = ANY (ARRAY(
+        SELECT id FROM duetime.jobs AS j
+        WHERE queue = :queue AND urgency = :urgency
+          AND (run_at, id) > (:after_at, :after_id) AND run_at <= least(now(), :until) AND @startable
+        ORDER BY run_at, id
+        LIMIT :limit
+        FOR UPDATE SKIP LOCKED
+    ))
+    RETURNING @started_columns
+), leased AS (@record_lease)
+SELECT * FROM started ORDER BY run_at, id;
+
+-- name: settle_start
+-- Waits for a start with this token that is still under way. One that has yet to arrive fails on this row.
+INSERT INTO duetime.leases (token, renewed_at, expires_at, job_ids)
+VALUES (:token, now(), now() + :lease * interval '1s', '{}')
+ON CONFLICT (token) DO UPDATE SET renewed_at = excluded.renewed_at, expires_at = excluded.expires_at
+RETURNING job_ids;
+
+-- name: read_started
+SELECT @started_columns FROM duetime.jobs AS j WHERE j.id = ANY (:ids::uuid[]) AND j.token = :token;
+
+-- name: sift_hinted
+SELECT uuid_send(j.id) FROM duetime.jobs AS j
+WHERE j.id = ANY (:ids::uuid[])
+  AND (j.run_at <= now() AND j.queue = :queue AND j.urgency = :urgency) IS TRUE AND @startable;
+
+-- name: read_next_due
+SELECT run_at FROM duetime.jobs
+WHERE queue = :queue AND urgency = :urgency AND run_at > :after
+ORDER BY run_at
+LIMIT 1;
+
+-- name: heartbeat
+WITH renewed AS (
+    UPDATE duetime.leases SET renewed_at = now(), expires_at = now() + :lease * interval '1s'
+    WHERE token = ANY (:renew::bigint[])
+    RETURNING token
+), dropped AS (
+    DELETE FROM duetime.leases WHERE token = ANY (:drop::bigint[])
+)
+SELECT ARRAY(SELECT token FROM renewed),
+       ARRAY(SELECT id FROM duetime.jobs WHERE interrupted AND executor = :executor);

@@ -1,0 +1,28 @@
+-- name: take_expired_leases
+-- A heartbeat that comes first moves the lease out of reach. One that comes later finds it gone.
+DELETE FROM duetime.leases
+WHERE token = ANY (ARRAY(
+    SELECT token FROM duetime.leases WHERE expires_at >= :after AND expires_at < now()
+    ORDER BY expires_at LIMIT :limit
+    FOR UPDATE SKIP LOCKED
+))
+RETURNING token, job_ids, expires_at, renewed_at < pg_postmaster_start_time() AS through_outage;
+
+-- name: read_leased
+SELECT id, fence, token, attempt, backoff_initial, backoff_max, executor,
+       attempts[cardinality(attempts)] ->> 'outcome' = 'crashed' AS crashed_before
+FROM duetime.jobs
+WHERE id = ANY (:ids::uuid[]) AND token = ANY (:tokens::bigint[]);
+
+-- name: end_expired
+WITH expired AS (
+    SELECT id, fence, token, expires_at FROM duetime.jobs
+    WHERE (expires_at, id) > (:after_at, :after_id) AND expires_at <= now() AND token IS NULL
+    ORDER BY expires_at, id LIMIT :limit
+    FOR UPDATE SKIP LOCKED
+), ending AS (
+    SELECT id, fence, token, 'skipped' AS status, NULL::text AS result,
+           'It expired: it had not started in time.' AS error, NULL::jsonb[] AS attempts
+    FROM expired
+), @end_jobs
+SELECT expires_at, id FROM expired ORDER BY expires_at, id;

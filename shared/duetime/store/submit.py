@@ -1,0 +1,60 @@
+"""Stores new jobs."""
+
+from collections.abc import Sequence
+from datetime import datetime
+from operator import attrgetter
+from typing import Literal, NamedTuple
+from uuid import UUID
+
+from msgspec import structs
+
+from duetime.model import ids
+from duetime.model.jobs import NewJob
+from duetime.store.database import Database
+
+_WORK = "types payloads queues urgencies timeouts max_attempts backoff_initials backoff_maxes expires_afters"
+_REST = "ats delays owners traceparents keys digests fingerprints"
+_rest_of = attrgetter("due.at", "due.delay", "owner", "traceparent", "key", "key_digest", "fingerprint")
+
+
+class Placed(NamedTuple):
+    job: NewJob
+    shard: int
+
+
+class Submitted(NamedTuple):
+    id: UUID
+    outcome: Literal["created", "existing", "conflict"]
+    now: datetime
+
+
+async def submit(database: Database, placed: Sequence[Placed], *, patience: float = 5) -> list[Submitted]:
+    """Stores the jobs in one commit, and answers in their order. Of two with one key, the first is made.
+
+    `patience` is how long to wait for a key that another transaction is inserting.
+    """
+    jobs, shards = zip(*placed, strict=True)
+    job_ids = ids.new_ids(database.clock.now(), list(shards))
+    [(now, refused)] = await database.fetch(
+        "insert_jobs",
+        ids=job_ids,
+        shards=list(set(shards)),
+        patience=f"{round(patience * 1000)}ms",
+        **dict(zip(_WORK.split(), zip(*[structs.astuple(job.work) for job in jobs], strict=True), strict=True)),
+        **dict(zip(_REST.split(), zip(*map(_rest_of, jobs), strict=True), strict=True)),
+    )
+    answers = [Submitted(id, "created", now) for id in job_ids]
+    if not refused:
+        return answers
+    refused = set(refused)
+    taken = [index for index, id in enumerate(job_ids) if id in refused]
+    # A statement of its own: the first one's snapshot may not show the key that it ran into.
+    rows = await database.fetch("read_keys", digests=[jobs[index].key_digest for index in taken])
+    holders = {digest: (job_id, fingerprint) for digest, job_id, fingerprint in rows}
+    for index in taken:
+        if holder := holders.get(jobs[index].key_digest):
+            outcome: Literal["existing", "conflict"] = "existing" if holder[1] == jobs[index].fingerprint else "conflict"
+            answers[index] = Submitted(holder[0], outcome, now)
+        else:  # Freed since, by a cancel.
+            [answers[index]] = await submit(database, [placed[index]], patience=patience)
+    return answers

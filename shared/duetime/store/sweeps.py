@@ -1,0 +1,51 @@
+"""Takes back expired leases, and ends jobs that did not start in time."""
+
+from duetime.model.outcomes import Outcome, backoff
+from duetime.store.bookmark import Bookmark
+from duetime.store.database import Database, Row, Session
+from duetime.store.finishes import Finished, finish
+
+LEASES_AT_ONCE = 20
+JOBS_AT_ONCE = 1000
+
+
+async def take_back(database: Database, bookmark: Bookmark) -> tuple[Finished, bool]:
+    """Also says whether there may be more."""
+
+    async def sweep(session: Session) -> tuple[list[Row], Finished]:
+        with bookmark.scan() as after:
+            leases = await session.fetch("take_expired_leases", after=after.at, limit=LEASES_AT_ONCE)
+        if not leases:
+            return leases, Finished()
+        outages = {lease["token"]: lease["through_outage"] for lease in leases}
+        job_ids = [id for lease in leases for id in lease["job_ids"]]
+        jobs = await session.fetch("read_leased", ids=job_ids, tokens=list(outages))
+        return leases, await finish(session, [_outcome(job, outages[job["token"]]) for job in jobs])
+
+    now = database.clock.now()
+    leases, finished = await database.transact(sweep)
+    if more := len(leases) == LEASES_AT_ONCE:
+        bookmark.reached(max(lease["expires_at"] for lease in leases))
+    else:
+        bookmark.exhausted(now)
+    return finished, more
+
+
+async def end_expired(database: Database, bookmark: Bookmark) -> int:
+    now = database.clock.now()
+    with bookmark.scan() as after:
+        rows = await database.fetch("end_expired", after_at=after.at, after_id=after.id, limit=JOBS_AT_ONCE)
+    if len(rows) == JOBS_AT_ONCE:
+        bookmark.reached(*rows[-1])
+    else:
+        bookmark.exhausted(now)
+    return len(rows)
+
+
+def _outcome(job: Row, through_outage: bool) -> Outcome:
+    held = job["id"], job["fence"], job["token"]
+    if through_outage:
+        return Outcome(*held, "released", error="Its lease ran out while the database was down.")
+    # The first crash may well be another job's doing. Jitter then parts a repeat offender from its neighbours.
+    delay = backoff(job["attempt"], job["backoff_initial"], job["backoff_max"]) if job["crashed_before"] else 0
+    return Outcome(*held, "crashed", error=f"Executor {job['executor']} stopped renewing its lease.", delay=delay)
