@@ -1,0 +1,1 @@
+"""Code that runs inside the measured processes. It imports nothing from the harness."""

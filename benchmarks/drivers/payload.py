@@ -1,0 +1,3 @@
+"""The payload of every job: about 100 bytes, of which `order_id` is the job's number in its run."""
+
+PAYLOAD = b'{"order_id":%d,"customer":"cus_0123456789","action":"remind","note":"xxxxxxxxxxxxxxxxxxxxxxxx"}'

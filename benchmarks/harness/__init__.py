@@ -1,0 +1,1 @@
+"""What every benchmark needs: servers, processes, meters, a runner and its results."""

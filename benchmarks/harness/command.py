@@ -1,0 +1,135 @@
+"""The command line that both suites share."""
+
+import platform
+import signal
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+
+import click
+import uvloop
+
+from benchmarks.harness import machine
+from benchmarks.harness.paths import PAGE, PUBLISHED, WORK
+from benchmarks.harness.results import Results
+from benchmarks.harness.runner import Turn, take_turns
+from benchmarks.harness.servers import start_servers
+from benchmarks.harness.suite import Suite, Workload
+from benchmarks.report.page import publish
+from benchmarks.systems.catalogue import SYSTEMS
+from duetime.errors import SetupError
+
+POSITIVE = click.IntRange(min=1)
+
+
+class Names(click.ParamType):
+    name = "a,b,..."
+
+    def __init__(self, known: Sequence[str]) -> None:
+        self.known = known
+
+    def convert(self, value: str, param: click.Parameter | None, ctx: click.Context | None) -> list[str]:
+        return [click.Choice(self.known).convert(name.strip(), param, ctx) for name in value.split(",")]
+
+
+def command(suite: Suite) -> click.Command:
+    names = [workload.name for workload in suite.workloads]
+
+    @click.command(context_settings={"help_option_names": ["-h", "--help"], "show_default": True})
+    @click.option("-w", "--workloads", type=Names(names), help=f"Of {', '.join(names)}.")
+    @click.option("-s", "--systems", type=Names(list(SYSTEMS)), help=f"Of {', '.join(SYSTEMS)}.")
+    @click.option("-r", "--rounds", type=POSITIVE, default=3, help="Long workloads run in the first only.")
+    @click.option("--scale", type=click.FloatRange(0, min_open=True), default=1.0, help="Multiplies sizes.")
+    @click.option("--executors", type=POSITIVE, help="Try another number of executors or peer workers.")
+    @click.option("--concurrency", type=POSITIVE, help="Try another number of slots in a Duetime executor.")
+    @click.option("--statements", is_flag=True, help="Print each run's costliest SQL statements.")
+    @click.option("--no-docs", is_flag=True, help="A trial. The four options above imply it.")
+    @click.option("--results", "path", type=click.Path(dir_okay=False, path_type=Path), help="The JSON file.")
+    @click.option("--resume", is_flag=True, help="Make only the runs that the results lack.")
+    @click.option("--report", is_flag=True, help="Run nothing, and make the tables from the saved results.")
+    def main(
+        workloads: list[str] | None,
+        systems: list[str] | None,
+        rounds: int,
+        scale: float,
+        executors: int | None,
+        concurrency: int | None,
+        statements: bool,
+        no_docs: bool,
+        path: Path | None,
+        resume: bool,
+        report: bool,
+    ) -> None:
+        """Run the benchmarks, and write their tables into docs/performance.md.
+
+        The chosen workloads and systems replace their own earlier results, and leave the others. A trial
+        touches neither the page nor the published results.
+        """
+        trial = bool(no_docs or scale != 1 or executors or concurrency or statements)
+        results = Results(path or (WORK if trial else PUBLISHED) / f"{suite.name}.json")
+        failed: list[Turn] = []
+        if not report:
+            chosen = [workload for workload in suite.workloads if workload.name in (workloads or names)]
+            turns = _plan(
+                [_adjusted(each, scale, executors, concurrency) for each in chosen], systems, rounds
+            )
+            if not turns:
+                raise click.UsageError("None of those systems runs any of those workloads.")
+            try:
+                failed = _run(_outstanding(turns, results, resume), results, statements)
+            except SetupError as error:
+                raise click.ClickException(str(error)) from None
+        print(f"\n{suite.tables(results)}\n\nResults: {results.path}")
+        if not trial:
+            publish(suite, results, PAGE)
+            print(f"Page: {PAGE}")
+        if failed:
+            raise click.ClickException(f"These runs failed: {'; '.join(map(str, failed))}.")
+
+    return main
+
+
+def _adjusted(workload: Workload, scale: float, executors: int | None, concurrency: int | None) -> Workload:
+    fleet = replace(
+        workload.fleet,
+        executors=workload.fleet.executors and (executors or workload.fleet.executors),
+        concurrency=concurrency or workload.fleet.concurrency,
+    )
+    return replace(workload, size=max(1, round(workload.size * scale)), fleet=fleet)
+
+
+def _plan(workloads: Sequence[Workload], named: list[str] | None, rounds: int) -> list[Turn]:
+    return [
+        Turn(number, workload, system)
+        for number in range(1, rounds + 1)
+        for workload in workloads
+        if number == 1 or not workload.once
+        for name, system in SYSTEMS.items()
+        if name in (named or workload.systems) and name in (*workload.systems, *workload.on_request)
+    ]
+
+
+def _outstanding(turns: list[Turn], results: Results, resume: bool) -> list[Turn]:
+    if not resume:
+        for turn in turns:
+            results.forget(turn.workload.name, turn.system.name)
+    return [turn for turn in turns if turn.round > len(results.rounds(turn.workload.name, turn.system.name))]
+
+
+def _run(turns: list[Turn], results: Results, statements: bool) -> list[Turn]:
+    if not turns:
+        return []
+    WORK.mkdir(exist_ok=True)
+    systems = dict.fromkeys(turn.system for turn in turns)
+    for system in systems:
+        results.versions |= system.install()
+    results.machine = machine.describe()
+
+    async def run() -> list[Turn]:
+        async with start_servers(any(system.needs_kafka for system in systems), statements) as servers:
+            results.versions |= await servers.versions() | {"Python": platform.python_version()}
+            return await take_turns(turns, servers, results)
+
+    # Being told to stop unwinds as Ctrl-C does, and so leaves no process behind.
+    signal.signal(signal.SIGTERM, lambda *_: signal.raise_signal(signal.SIGINT))
+    return uvloop.run(run())

@@ -1,0 +1,115 @@
+"""The one Postgres and the one Kafka that every system's runs share."""
+
+import asyncio
+import shutil
+import time
+from collections.abc import AsyncIterator
+from contextlib import AsyncExitStack, asynccontextmanager
+
+import asyncpg
+from aiokafka import AIOKafkaConsumer, AIOKafkaProducer, TopicPartition
+from aiokafka.admin import AIOKafkaAdminClient, NewTopic
+
+from benchmarks.harness.paths import WORK
+from duetime_cli.local import DirectoryLock, LocalKafka, LocalPostgres
+
+# With this much log, no checkpoint is forced into the middle of a spike of 200,000.
+POSTGRES_SETTINGS = {"fsync": "on", "shared_buffers": "1GB", "max_wal_size": "8GB"}
+KAFKA_WARM_UP_SECONDS = 5
+COSTLIEST_STATEMENTS = """
+    select total_exec_time, calls, rows, shared_blks_hit + shared_blks_read, query
+    from pg_stat_statements order by total_exec_time desc limit 8
+"""
+
+
+class Servers:
+    def __init__(
+        self, postgres: LocalPostgres, kafka: LocalKafka, admin: asyncpg.Connection, statements: bool
+    ) -> None:
+        self.postgres = postgres
+        self.kafka = kafka
+        self.admin = admin
+        self._statements = statements
+
+    async def versions(self) -> dict[str, str]:
+        postgres = {"Postgres": (await self.admin.fetchval("show server_version")).split()[0]}
+        return postgres | ({"Kafka": self.kafka.version} if self.kafka.processes else {})
+
+    @asynccontextmanager
+    async def fresh_databases(self, count: int) -> AsyncIterator[list[str]]:
+        names = [f"bench_{index}" for index in range(count)]
+        for name in names:
+            await self.admin.execute(f"create database {name}")
+        await self.admin.execute("checkpoint")  # So that no run pays for the writes of the one before.
+        try:
+            yield [self.postgres.url_of(name) for name in names]
+        finally:
+            for name in names:
+                await self.admin.execute(f"drop database {name} with (force)")
+
+    async def delete_topics(self) -> None:
+        async with _kafka_admin(self.kafka) as admin:
+            if topics := [topic for topic in await admin.list_topics() if not topic.startswith("__")]:
+                await admin.delete_topics(topics)
+
+    async def forget_statements(self) -> None:
+        if self._statements:
+            await self.admin.execute("select pg_stat_statements_reset()")
+
+    async def print_statements(self) -> None:
+        if self._statements:
+            for ms, calls, rows, buffers, query in await self.admin.fetch(COSTLIEST_STATEMENTS):
+                text = " ".join(query.split())[:110]
+                print(f"    {ms:8,.0f} ms {calls:7,} calls {rows:9,} rows {buffers:11,} buffers  {text}")
+
+
+@asynccontextmanager
+async def start_servers(with_kafka: bool, statements: bool) -> AsyncIterator[Servers]:
+    folder = WORK / "servers"
+    preload = {"shared_preload_libraries": "pg_stat_statements"} if statements else {}
+    postgres = LocalPostgres(folder / "postgres", settings=POSTGRES_SETTINGS | preload)
+    kafka = LocalKafka(folder / "kafka", profile="bench")
+    async with AsyncExitStack() as stack:
+        stack.enter_context(DirectoryLock(WORK))
+        shutil.rmtree(folder, ignore_errors=True)
+        stack.callback(shutil.rmtree, folder, ignore_errors=True)
+        print("Starting Postgres", flush=True)
+        stack.enter_context(postgres)
+        admin = await asyncpg.connect(postgres.url)
+        stack.callback(admin.terminate)
+        if statements:
+            await admin.execute("create extension pg_stat_statements")
+        if with_kafka:
+            print("Starting Kafka and warming it up", flush=True)
+            stack.callback(kafka.kill)
+            kafka.start()
+            await _warm_up(kafka)
+        yield Servers(postgres, kafka, admin, statements)
+
+
+@asynccontextmanager
+async def _kafka_admin(kafka: LocalKafka) -> AsyncIterator[AIOKafkaAdminClient]:
+    admin = AIOKafkaAdminClient(bootstrap_servers=kafka.bootstrap_servers)
+    try:
+        await admin.start()
+        yield admin
+    finally:
+        await admin.close()
+
+
+async def _warm_up(kafka: LocalKafka) -> None:
+    """Produce, fetch and commit until the JVM has compiled those paths, as a broker in service has."""
+    topic, partitions, address = "warm-up", 12, kafka.bootstrap_servers
+    async with _kafka_admin(kafka) as admin:
+        await admin.create_topics([NewTopic(topic, partitions, replication_factor=1)])
+    producer = AIOKafkaProducer(bootstrap_servers=address, acks="all")
+    consumer = AIOKafkaConsumer(bootstrap_servers=address, group_id=topic, auto_offset_reset="earliest")
+    async with producer, consumer:
+        consumer.assign([TopicPartition(topic, partition) for partition in range(partitions)])
+        await consumer.seek_to_beginning()
+        deadline = time.monotonic() + KAFKA_WARM_UP_SECONDS
+        while time.monotonic() < deadline:
+            sent = [await producer.send(topic, bytes(24), partition=n % partitions) for n in range(48)]
+            await asyncio.gather(*sent)
+            await consumer.getmany(timeout_ms=100)
+            await consumer.commit()

@@ -1,0 +1,30 @@
+"""How a set of benchmarks is declared."""
+
+from collections.abc import Awaitable, Callable, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from benchmarks.harness.results import Figures, Results
+from benchmarks.systems.base import Fleet
+
+
+@dataclass(frozen=True)
+class Workload:
+    name: str
+    run: Callable[[Any, int], Awaitable[Figures]]
+    # Jobs, schedules or time, as `run` takes it. This is what --scale multiplies.
+    size: int
+    systems: Sequence[str]
+    # Systems that can run it too, but only do when --systems names them.
+    on_request: Sequence[str] = ()
+    fleet: Fleet = field(default_factory=Fleet)
+    # A run of a minute or more averages out its own noise, so it is made in the first round only.
+    once: bool = False
+
+
+@dataclass(frozen=True)
+class Suite:
+    name: str
+    workloads: Sequence[Workload]
+    tables: Callable[[Results], str]
+    chart: Callable[[Results], str] | None = None

@@ -1,0 +1,1 @@
+"""What one machine holds: millions of schedules, jobs and rows of history."""

@@ -1,0 +1,139 @@
+"""The stages of the scale suite, and the targets that their figures are held to."""
+
+from dataclasses import replace
+
+from benchmarks.harness.results import Results
+from benchmarks.harness.suite import Suite, Workload
+from benchmarks.report.tables import (
+    COUNT,
+    MB,
+    MICROSECONDS,
+    MS,
+    PERCENT,
+    RATE,
+    SECONDS,
+    WHOLE_MS,
+    Reading,
+    Row,
+    Target,
+    at_least,
+    at_most,
+    cell,
+    markdown,
+    table,
+    under,
+)
+from benchmarks.scale.cron import cron_spike
+from benchmarks.scale.databases import work_per_database
+from benchmarks.scale.growth import READS, STAGES, growth
+from benchmarks.scale.hourly import hourly
+from benchmarks.scale.snapshot import snapshot
+from benchmarks.systems.base import Fleet
+from benchmarks.workloads.spikes import spike
+
+KAFKA, ALONE = ["duetime"], ["duetime-postgres"]
+DATABASES = (1, 2, 4)
+BYTES = "{:,.0f} bytes"
+
+# The quickest first.
+WORKLOADS = [
+    *(
+        Workload(f"databases-{n}", work_per_database, 100_000, KAFKA, ALONE, Fleet(databases=n), once=True)
+        for n in DATABASES
+    ),
+    Workload("one-off", spike, 300_000, KAFKA, ALONE, once=True),
+    Workload("cron", cron_spike, 300_000, KAFKA, ALONE, once=True),
+    Workload("snapshot", snapshot, 300, KAFKA, ALONE, once=True),
+    Workload("top-of-hour", spike, 3_300_000, KAFKA, ALONE, once=True),
+    Workload("growth", growth, 10_000_000, KAFKA, ALONE, once=True),
+    Workload("hourly", hourly, 10_000_000, KAFKA, ALONE, once=True),
+]
+
+
+def memory_rows(group: str, title: str) -> list[Row]:
+    early = f"mb_at_tenth_2.{group}"
+    flat = Target("flat (10% allowed)", lambda r: r.value <= 1.1 * r.of(figure=early))
+    return [
+        Row(f"The same: {title} memory after two minutes", "hourly", early, MB),
+        Row("And after ten", "hourly", f"mb_at_tenth_10.{group}", MB, flat),
+    ]
+
+
+def database_rows(figure: str, title: str) -> list[Row]:
+    def share(n: int) -> Target:
+        return Target(f"1/{n} (20% allowed)", lambda r: r.value <= 1.2 * r.of(workload="databases-1") / n)
+
+    return [
+        Row(f"{title} per 1,000 jobs, with one database", "databases-1", figure, COUNT),
+        *(Row(f"In the busiest of {n}", f"databases-{n}", figure, COUNT, share(n)) for n in DATABASES[1:]),
+    ]
+
+
+NONE = at_most(0, "none")
+
+# fmt: off
+ROWS = [
+    Row("10 million hourly schedules, for ten minutes: runs", "hourly", "jobs_per_s", RATE,
+        at_least(2750, "about 2,800/s")),
+    Row("The same: p99 lateness", "hourly", "p99_ms", WHOLE_MS, under(1000, "1 s")),
+    Row("The same: slots", "hourly", "slots", COUNT),
+    Row("The same: slots skipped, with a record", "hourly", "skipped", COUNT),
+    Row("The same: slots unaccounted for", "hourly", "unaccounted", COUNT, NONE),
+    Row("The same: repeated or stray runs", "hourly", "extra", COUNT, NONE),
+    *memory_rows("dispatcher", "the dispatcher's"),
+    *memory_rows("executors", "an executor's"),
+    Row("The same: CPU per run, all processes", "hourly", "us_per_job", MICROSECONDS),
+    Row("Of that, in Postgres", "hourly", "us_per_job.postgres", MICROSECONDS),
+    Row("Disk per schedule, with indexes", "hourly", "bytes_per_schedule", BYTES),
+    Row("Disk per run in history, with indexes", "hourly", "bytes_per_run", BYTES),
+    Row("Creating a million schedules through the batch route", "growth", "schedules_per_s", RATE,
+        at_least(5000, "5,000/s")),
+    Row("Creating ten million, while they run", "hourly", "schedules_per_s", RATE, at_least(5000, "5,000/s")),
+    Row("300,000 one-off jobs due in one second", "one-off", "jobs_per_s", RATE),
+    Row("300,000 cron schedules over many zones, due in one second", "cron", "jobs_per_s", RATE,
+        Target("within 20% of one-off jobs", lambda r: r.value >= 0.8 * r.of(workload="one-off"))),
+    Row("3.3 million jobs due at once, each run once", "top-of-hour", "seconds", SECONDS),
+    Row("The same: starts by hint", "top-of-hour", "hint_percent", PERCENT),
+    Row("The same: the dispatcher's peak memory", "top-of-hour", "peak_mb.dispatcher", MB),
+    Row("The same: an executor's peak memory", "top-of-hour", "peak_mb.executors", MB),
+    Row("A snapshot held for five minutes at 1,000 jobs a second: p99 lateness", "snapshot", "p99_ms",
+        WHOLE_MS, under(1000, "1 s")),
+    Row("The same, in the last minute", "snapshot", "last_p99_ms", WHOLE_MS, under(1000, "1 s")),
+    *database_rows("rows_written", "Rows written"),
+    *database_rows("buffers", "Buffers read"),
+]
+# fmt: on
+
+
+def steady(slack: float, unit: str) -> Target:
+    def is_met(r: Reading) -> bool:
+        first, *later = (r.of(figure=f"{stage}.{r.row.figure}") for stage in STAGES)
+        return max(later) <= 1.5 * first + slack
+
+    return Target(f"no growth (50% + {slack:g} {unit} allowed)", is_met)
+
+
+GROWTH = [
+    Row(
+        "Idle: Postgres and the services, of one core", "growth", "idle_percent", PERCENT, steady(1, "point")
+    ),
+    *(Row(f"`GET {read}`", "growth", f"ms.{read}", MS, steady(2, "ms")) for read in READS),
+    Row("The slowest single read", "growth", "slowest_ms", MS),
+]
+
+
+def growth_table(results: Results) -> str:
+    columns = {"As the data grows": [row.title for row in GROWTH]}
+    for stage, title in STAGES.items():
+        columns[title] = [
+            cell(results, replace(row, figure=f"{stage}.{row.figure}"), "duetime") for row in GROWTH
+        ]
+    columns["Must reach"] = [row.must.verdict(Reading(results, row)) if row.must else "" for row in GROWTH]
+    return markdown(columns, numeric=list(STAGES.values()))
+
+
+def tables(results: Results) -> str:
+    return f"{table(results, 'At scale', ROWS, [*KAFKA, *ALONE])}\n\n{growth_table(results)}"
+
+
+SUITE = Suite("scale", WORKLOADS, tables)

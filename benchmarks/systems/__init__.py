@@ -1,0 +1,1 @@
+"""The schedulers under test, each behind the one interface in `base`."""

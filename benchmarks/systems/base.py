@@ -1,0 +1,160 @@
+"""What a workload may ask of a scheduler."""
+
+import asyncio
+import time
+from abc import ABC, abstractmethod
+from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
+from contextlib import asynccontextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import ClassVar
+
+import asyncpg
+import msgspec
+
+from benchmarks.drivers.recorder import FLUSH_SECONDS
+from benchmarks.harness.errors import RunFailed
+from benchmarks.harness.processes import Processes
+from benchmarks.harness.servers import Servers
+from benchmarks.harness.starts import StartLog
+from benchmarks.harness.usage import Groups
+
+POLL_SECONDS = 0.005
+PATIENCE_SECONDS = 60
+WARM_UP_JOBS = 2000
+
+
+@dataclass(frozen=True)
+class Fleet:
+    """The processes of a run. A peer takes only `executors` from it, and keeps its own tuning."""
+
+    executors: int = 2
+    concurrency: int = 1000
+    dispatchers: int = 1
+    databases: int = 1
+    job_seconds: float = 0
+
+
+class Batch(msgspec.Struct):
+    """Jobs numbered from `first`, one for each due time. None stands for now."""
+
+    first: int
+    dues: Sequence[float | None]
+    keyed: bool = False
+
+
+class System(ABC):
+    name: ClassVar[str]
+    title: ClassVar[str]
+    live_table: ClassVar[str]
+    needs_kafka: ClassVar[bool] = False
+    # For loading, which is not timed: the jobs in a call, and a first guess at jobs a second.
+    load_batch: ClassVar[int] = 1000
+    load_rate: ClassVar[float]
+
+    def __init__(self, servers: Servers, fleet: Fleet, folder: Path) -> None:
+        self.servers = servers
+        self.fleet = fleet
+        self.starts = StartLog(folder / "starts")
+        self.processes = Processes(folder)
+        self.processes.env["BENCH_STARTS"] = str(self.starts.folder)
+        self.urls: list[str] = []
+        self.databases: list[asyncpg.Connection] = []
+
+    @classmethod
+    def install(cls) -> dict[str, str]:
+        """Fetch what the system needs, and return the versions to publish."""
+        return {}
+
+    @abstractmethod
+    async def start(self) -> None: ...
+
+    @abstractmethod
+    async def submit(self, batch: Batch) -> float:
+        """Store the jobs in one call, and return the time at which the producer began it."""
+
+    async def loaded(self, count: int, due: float) -> None:  # noqa: B027
+        """Do what the system's tuning asks for between the loading of a spike and its due instant."""
+
+    def settle_seconds(self, count: int) -> float:
+        """How long before it is due a spike must be loaded."""
+        return 0.5
+
+    async def starts_by_way(self) -> dict[str, float]:
+        return {}
+
+    async def stop(self) -> None:
+        await self.processes.kill()
+
+    @asynccontextmanager
+    async def running(self) -> AsyncIterator[None]:
+        """Run on fresh databases, warmed up."""
+        async with self.servers.fresh_databases(self.fleet.databases) as self.urls:
+            try:
+                self.databases = [await asyncpg.connect(url) for url in self.urls]
+                await self.start()
+                await self.warm_up()
+                yield
+            finally:
+                await self.stop()
+                for database in self.databases:
+                    database.terminate()
+
+    async def warm_up(self) -> None:
+        """Run a few jobs, so that no timed one pays for a connection, an import or Node's compiler."""
+        if not self.fleet.executors:
+            return
+        count = self.fleet.executors * self.fleet.concurrency if self.fleet.job_seconds else WARM_UP_JOBS
+        for first in range(0, count, 100):
+            await self.submit(Batch(first, [None] * min(100, count - first)))
+        await self.drained(count)
+        self.starts.clear()
+
+    async def drained(self, count: int) -> float:
+        """Wait for `count` starts and an empty live table. Return when the last outcome was stored."""
+        await self.started(count)
+        stored_at = 0.0
+
+        async def empty() -> bool:
+            nonlocal stored_at
+            # A query sees the table as it was when it began, however long it takes over the dead rows.
+            stored_at = time.time()
+            query = f"select exists (select from {self.live_table})"
+            return not any([await database.fetchval(query) for database in self.databases])
+
+        # Asked only now, so that the asking does not slow the run.
+        await self.until(empty, "the last outcome to be stored")
+        await asyncio.sleep(3 * FLUSH_SECONDS)  # A repeated start may not be written yet.
+        return stored_at
+
+    async def started(self, count: int) -> None:
+        """Wait for `count` starts, for as long as they keep coming."""
+        seen, deadline = -1, 0.0
+        while (now := self.starts.count()) < count:
+            self.processes.check()
+            if now > seen:
+                seen, deadline = now, time.monotonic() + PATIENCE_SECONDS
+            elif time.monotonic() > deadline:
+                raise RunFailed(f"stalled for {PATIENCE_SECONDS} s at {now:,} starts of {count:,}")
+            await asyncio.sleep(POLL_SECONDS)
+
+    async def until(
+        self, condition: Callable[[], Awaitable[bool]], what: str, every: float = POLL_SECONDS
+    ) -> None:
+        deadline = time.monotonic() + PATIENCE_SECONDS
+        while not await condition():
+            self.processes.check()
+            if time.monotonic() > deadline:
+                raise RunFailed(f"waited {PATIENCE_SECONDS} s for {what}")
+            await asyncio.sleep(every)
+
+    async def total(self, query: str) -> int:
+        """A query's one number, summed over the databases."""
+        return sum([int(await database.fetchval(query) or 0) for database in self.databases])
+
+    def groups(self) -> Groups:
+        servers = {"postgres": [self.servers.postgres.pid]}
+        if self.needs_kafka:
+            servers["kafka"] = self.servers.kafka.pids
+        self.processes.check()
+        return servers | {name: [p.pid for p in group] for name, group in self.processes.groups.items()}

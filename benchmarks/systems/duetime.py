@@ -1,0 +1,162 @@
+"""Duetime as its users run it: the `duetime` command, default settings, and HTTP behind an API key."""
+
+import time
+from collections import Counter
+from collections.abc import Iterable
+from datetime import UTC, datetime
+from functools import lru_cache
+from importlib.metadata import version
+from pathlib import Path
+
+from prometheus_client.parser import text_string_to_metric_families
+from prometheus_client.samples import Sample
+
+from benchmarks.drivers.payload import PAYLOAD
+from benchmarks.harness.connection import Service
+from benchmarks.harness.errors import RunFailed
+from benchmarks.harness.processes import PYTHON, free_ports
+from benchmarks.harness.servers import Servers
+from benchmarks.systems.base import Batch, Fleet, System
+
+DUETIME = (*PYTHON, "duetime_cli")
+LANES = 3
+PARTITIONS = 12 * LANES
+READY_POLL_SECONDS = 0.1
+
+
+@lru_cache(maxsize=4096)
+def rfc3339(instant: float) -> bytes:
+    return datetime.fromtimestamp(instant, UTC).isoformat().encode()
+
+
+def job_request(number: int, due: float | None = None, keyed: bool = False) -> bytes:
+    run_at = b',"run_at":"%b"' % rfc3339(due) if due else b""
+    key = b',"key":"order-%d"' % number if keyed else b""
+    return b'{"type":"bench","payload":%b%b%b}' % (PAYLOAD % number, run_at, key)
+
+
+class DuetimeOnPostgres(System):
+    name = "duetime-postgres"
+    title = "Duetime, Postgres alone"
+    live_table = "duetime.jobs"
+    load_rate = 18_000
+
+    api: Service
+
+    def __init__(self, servers: Servers, fleet: Fleet, folder: Path) -> None:
+        super().__init__(servers, fleet, folder)
+        self._services: dict[str, list[Service]] = {}
+
+    @classmethod
+    def install(cls) -> dict[str, str]:
+        return {"Duetime": version("duetime")}
+
+    async def start(self) -> None:
+        self.processes.env["DUETIME_DATABASE_URL"] = " ".join(self.urls)
+        self.processes.env["BENCH_JOB_SECONDS"] = str(self.fleet.job_seconds)
+        await self.processes.run(*DUETIME, "migrate")
+        key = await self._create_key()
+        api, *ports = free_ports(1 + self.fleet.dispatchers + self.fleet.executors)
+        self.api = Service(api, key)
+        self._executor_ports = ports[self.fleet.dispatchers :]
+        await self._serve("api", [api], "api")
+        await self._serve("dispatcher", ports[: self.fleet.dispatchers], "dispatcher")
+        await self.start_executors()
+        await self.ready()
+
+    async def ready(self) -> None:
+        await self.until(self._ready, "the services to be ready", READY_POLL_SECONDS)
+
+    async def start_executors(self) -> None:
+        command = ("executor", "benchmarks.drivers.duetime_app:app", "--concurrency", self.fleet.concurrency)
+        await self._serve("executors", self._executor_ports, *command)
+
+    async def submit(self, batch: Batch) -> float:
+        began = time.time()
+        jobs = [job_request(number, due, batch.keyed) for number, due in enumerate(batch.dues, batch.first)]
+        if len(jobs) == 1:
+            await self.api.request("POST", "/jobs", jobs[0])
+        else:
+            await self._create("jobs", jobs)
+        return began
+
+    async def create_schedules(self, numbers: range, timings: Iterable[bytes]) -> None:
+        """Create a named schedule for each number. A timing is the JSON members that say when it runs."""
+        schedules = [
+            b'{"name":"customer-%d",%b,"job":%b}' % (number, timing, job_request(number))
+            for number, timing in zip(numbers, timings, strict=True)
+        ]
+        await self._create("schedules", schedules)
+
+    def settle_seconds(self, count: int) -> float:
+        return 1 + min(count / 100_000, 10)
+
+    async def starts_by_way(self) -> dict[str, float]:
+        ways: Counter[str] = Counter()
+        for executor in self._services["executors"]:
+            for sample in await _samples(executor, "duetime_jobs_started_total"):
+                ways[sample.labels["via"]] += sample.value
+        return ways
+
+    async def stop(self) -> None:
+        await super().stop()
+        for services in self._services.values():
+            for service in services:
+                service.close()
+
+    async def _create_key(self) -> str | None:
+        return await self.processes.run(*DUETIME, "keys", "create", "--owner", "bench", "--role", "write")
+
+    async def _create(self, kind: str, requests: list[bytes]) -> None:
+        body = b'{"%b":[%b]}' % (kind.encode(), b",".join(requests))
+        answer = await self.api.request("POST", f"/{kind}/batch", body)
+        if (created := answer.count(b'"created"')) != len(requests):
+            raise RunFailed(f"a batch of {len(requests):,} {kind} created {created:,}")
+
+    async def _serve(self, group: str, ports: list[int], *command: object) -> None:
+        self._services[group] = [Service(port) for port in ports]
+        for port in ports:
+            await self.processes.start(group, *DUETIME, *command, "--host", "127.0.0.1", "--port", port)
+
+    async def _ready(self) -> bool:
+        try:
+            for services in self._services.values():
+                for service in services:
+                    await service.request("GET", "/readyz")
+        except (OSError, RunFailed):
+            return False
+        return True
+
+
+class Duetime(DuetimeOnPostgres):
+    name = "duetime"
+    title = "Duetime"
+    needs_kafka = True
+
+    async def start(self) -> None:
+        self.processes.env["DUETIME_KAFKA_BOOTSTRAP_SERVERS"] = self.servers.kafka.bootstrap_servers
+        self.processes.env["DUETIME_KAFKA_TOPIC_PREFIX"] = f"bench{time.time_ns()}"
+        await super().start()
+        if self.fleet.executors:
+            # Readiness ignores Kafka.
+            await self.until(self._balanced, "the executors to share the partitions", READY_POLL_SECONDS)
+
+    def settle_seconds(self, count: int) -> float:
+        # The dispatcher normally has a minute in which to claim a spike. It is given what it needs of that.
+        return 1 + min(count / 50_000, 20)
+
+    async def stop(self) -> None:
+        await super().stop()
+        await self.servers.delete_topics()
+
+    async def _balanced(self) -> bool:
+        shares = [
+            sum(sample.value for sample in await _samples(executor, "duetime_kafka_partitions_assigned"))
+            for executor in self._services["executors"]
+        ]
+        return sum(shares) == PARTITIONS and min(shares) > 0 and max(shares) - min(shares) <= LANES
+
+
+async def _samples(service: Service, name: str) -> list[Sample]:
+    families = text_string_to_metric_families((await service.request("GET", "/metrics")).decode())
+    return [sample for family in families for sample in family.samples if sample.name == name]

@@ -1,0 +1,1 @@
+"""What is asked of a system. Each workload is written once, for all of them."""
