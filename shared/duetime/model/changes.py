@@ -1,5 +1,6 @@
 """What creating, editing, pausing and resuming do to a schedule's progress."""
 
+from contextlib import suppress
 from datetime import datetime
 from uuid import UUID
 
@@ -15,7 +16,9 @@ _MOST_PAUSES = 50
 def begin(schedule_id: UUID, timing: Timing, now: datetime) -> Progress:
     slots = Slots(schedule_id, timing)
     first = slots.first(now)
-    return Progress(schedule_id, first, watched_from=min(now + slots.offset, _just_before(first, slots) or now))
+    return Progress(
+        schedule_id, first, watched_from=min(now + slots.offset, _just_before(first, slots) or now)
+    )
 
 
 def set_paused(progress: Progress, paused: bool, now: datetime) -> None:
@@ -58,3 +61,12 @@ def _skip_passed(progress: Progress, timing: Timing, now: datetime) -> list[Skip
 
 def _just_before(slot: datetime | None, slots: Slots) -> datetime | None:
     return slot + slots.offset - INSTANT if slot else None
+
+
+def rezone(progress: Progress, timing: Timing, now: datetime) -> None:
+    """Finds the coming slot by today's zone rules. A slot that has passed stays as it is."""
+    if progress.next_slot and progress.next_slot > now:
+        with suppress(Invalid):  # The tick that follows flags it.
+            slots = Slots(progress.id, timing)
+            following = slots.after(max(now, progress.last_slot or now))
+            progress.next_slot = following or progress.next_slot

@@ -2,7 +2,6 @@
 
 import contextlib
 import re
-from functools import cache
 from typing import Any, TypeVar
 
 import msgspec
@@ -21,8 +20,10 @@ _STEP = re.compile(r"\[(\d+)\]|\.(\w+)")
 def decode(body: bytes, kind: type[T]) -> T:
     try:
         if not body.isascii():
-            body = body.decode("utf-8-sig").encode()  # Payloads pass as raw bytes, so nothing else checks them.
-        request: T = _decoder(kind).decode(body)
+            body = body.decode(
+                "utf-8-sig"
+            ).encode()  # Payloads pass as raw bytes, so nothing else checks them.
+        request = msgspec.json.decode(body, type=kind)
     except msgspec.ValidationError as error:
         raise _explain(str(error), body, kind) from None
     except UnicodeDecodeError as error:
@@ -32,11 +33,6 @@ def decode(body: bytes, kind: type[T]) -> T:
     except RecursionError:
         raise fields.invalid("payload", f"it is nested more than {fields.MAX_DEPTH} levels deep.") from None
     return request
-
-
-@cache
-def _decoder(kind: type[Any]) -> msgspec.json.Decoder[Any]:
-    return msgspec.json.Decoder(kind)
 
 
 def _explain_syntax(message: str, body: bytes) -> str:
@@ -52,7 +48,8 @@ def _explain(message: str, body: bytes, kind: type[Any]) -> Invalid:
     assert parts is not None
     problem, path = parts["problem"], parts["path"] or ""
     steps: list[int | str] = [int(index) if index else name for index, name in _STEP.findall(path)]
-    extra = {"index": step for step in steps if isinstance(step, int)}
+    indexes = [step for step in steps if isinstance(step, int)]
+    extra = {"index": indexes[0]} if indexes else {}
     if about := _FIELD.fullmatch(problem):
         path += "." + about["name"][:64]
         if about["what"] == "missing required":

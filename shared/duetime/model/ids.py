@@ -44,6 +44,12 @@ def first_id_at(time: datetime) -> UUID:
     return UUID(int=_time_bits(max(time, EPOCH)))
 
 
+def time_of(id: UUID) -> datetime:
+    """Any UUID gives some time, so that a cursor that was tampered with does no harm."""
+    milliseconds, microseconds = min(id.int >> 80, 2**47), (id.int >> 64 & 0xFFF) // 4
+    return EPOCH + timedelta(milliseconds=milliseconds, microseconds=microseconds)
+
+
 def fraction(id: UUID, purpose: bytes) -> float:
     """A number in [0, 1) that is stable for an id, and unrelated between purposes."""
     return int.from_bytes(hashlib.blake2b(id.bytes, digest_size=6, person=purpose).digest()) / 2**48

@@ -34,6 +34,7 @@ class Progress(Struct, gc=False):
 class Unfinished(Struct, gc=False):
     """A schedule's jobs that are waiting or running."""
 
+    newest: UUID
     made_at: datetime
     """When the newest was made."""
     unstarted: bool

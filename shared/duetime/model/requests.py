@@ -116,7 +116,9 @@ class ScheduleEdit(SpecRequest, kw_only=True):
     paused: bool | UnsetType = UNSET
     start_at: Time | UnsetType | None = UNSET
     end_at: Time | UnsetType | None = UNSET
-    misfire: Annotated[str, Meta(description="`run_once` (default), `skip` or `run_all`.")] | UnsetType = UNSET
+    misfire: Annotated[str, Meta(description="`run_once` (default), `skip` or `run_all`.")] | UnsetType = (
+        UNSET
+    )
     misfire_grace: Duration | UnsetType = UNSET
     overlap: Annotated[str, Meta(description="`skip` (default), `wait` or `allow`.")] | UnsetType = UNSET
     spread: Duration | UnsetType | None = UNSET

@@ -40,11 +40,14 @@ class Skip(Struct, gc=False):
 class Tick:
     """Advances `progress` in place, and collects the jobs and skips to store along with it."""
 
-    def __init__(self, timing: Timing, progress: Progress, unfinished: Unfinished | None, now: datetime) -> None:
+    def __init__(
+        self, timing: Timing, progress: Progress, unfinished: Unfinished | None, now: datetime
+    ) -> None:
         self.timing, self.progress, self.unfinished, self.now = timing, progress, unfinished, now
         self.slots = Slots(progress.id, timing)
         self.jobs: list[SlotJob] = []
         self.skips: list[Skip] = []
+        self.triggered_job: UUID | None = None
         self.awaits_end = False
         """Whether the end of an unfinished job should wake the schedule."""
 
@@ -52,8 +55,8 @@ class Tick:
         progress = self.progress
         if progress.triggered and (self.unfinished is None or self.timing.overlap == "allow"):
             progress.triggered = False
-            [job_id] = ids.new_ids(self.now, [ids.shard_of(progress.id)])
-            self._add(SlotJob(job_id, progress.id, self.now, self.now))
+            [self.triggered_job] = ids.new_ids(self.now, [ids.shard_of(progress.id)])
+            self._add(SlotJob(self.triggered_job, progress.id, self.now, self.now))
         wake_at = None if progress.paused_at else self._advance()
         if progress.triggered:
             wake_at = _earliest(wake_at, self._recheck())
@@ -115,7 +118,8 @@ class Tick:
         if timing.misfire == "run_once":
             causes.append((now if unstarted else progress.last_start_at, "misfire"))
         if timing.overlap == "skip":
-            causes.append((now if self.unfinished else progress.last_finish_at, "overlap"))
+            # A job that has yet to start may still expire instead, and then it overlapped nothing.
+            causes.append((now if self.unfinished and not unstarted else progress.last_finish_at, "overlap"))
         if timing.misfire == "skip":
             latest = self.slots.between(slot, now - self.slots.offset)[1] + self.slots.offset
             causes.append((max(latest - INSTANT, now - timedelta(seconds=timing.misfire_grace)), "misfire"))
@@ -140,14 +144,16 @@ class Tick:
 
     def _add(self, job: SlotJob) -> None:
         self.jobs.append(job)
-        self.unfinished = Unfinished(self.now, True, job.run_at if job.run_at > self.now else None)
+        self.unfinished = Unfinished(job.id, self.now, True, job.run_at if job.run_at > self.now else None)
         self.progress.open_from = min(job.id, self.progress.open_from or job.id)
 
     def _recheck(self) -> datetime:
         """An unfinished job is in the way. Its end wakes the schedule; its start does not, so also poll."""
         assert self.unfinished is not None
         self.awaits_end = True
-        return self.now + min(max((self.now - self.unfinished.made_at) / 2, _SOONEST_RECHECK), _LATEST_RECHECK)
+        return self.now + min(
+            max((self.now - self.unfinished.made_at) / 2, _SOONEST_RECHECK), _LATEST_RECHECK
+        )
 
 
 def _earliest(first: datetime | None, second: datetime) -> datetime:

@@ -47,7 +47,9 @@ class Address:
         """Behind a pooler in transaction mode, where a session's settings, statements and LISTEN are lost."""
         options.setdefault("target_session_attrs", "primary")
         user = user.replace("@", "%40")
-        self._urls = [f"postgresql://{user}{at}{host}{parts.path}?{urlencode(options)}" for host in hosts.split(",")]
+        self._urls = [
+            f"postgresql://{user}{at}{host}{parts.path}?{urlencode(options)}" for host in hosts.split(",")
+        ]
 
     async def connect(self, *_: Any, statement_timeout: float = 0, **options: Any) -> asyncpg.Connection:
         """Tries the hosts in turn, each with its own timeout, and the last good one first."""
@@ -60,11 +62,15 @@ class Address:
         for url in list(self._urls):
             try:
                 async with asyncio.timeout(self._connect_timeout):
-                    connection: asyncpg.Connection = await asyncpg.connect(url, server_settings=settings, **options)
+                    connection: asyncpg.Connection = await asyncpg.connect(
+                        url, server_settings=settings, **options
+                    )
                 return connection
             except (OSError, asyncpg.PostgresError, asyncpg.TargetServerAttributeNotMatched) as error:
                 failure = error
                 self._urls.sort(key=url.__eq__)
             except (ValueError, OverflowError):  # Its text may quote the password.
-                raise SetupError(f"DUETIME_DATABASE_URL has a wrong port or option. It looks like {_EXAMPLE}") from None
+                raise SetupError(
+                    f"DUETIME_DATABASE_URL has a wrong port or option. It looks like {_EXAMPLE}"
+                ) from None
         raise failure

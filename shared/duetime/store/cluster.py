@@ -4,7 +4,7 @@ import asyncio
 import itertools
 import time
 from collections import defaultdict
-from collections.abc import Awaitable, Callable, Iterable
+from collections.abc import Awaitable, Callable, Iterable, Iterator
 from datetime import datetime
 from typing import Self, TypeVar
 from uuid import UUID
@@ -73,12 +73,17 @@ class Store:
     def shards_of(self, database: Database) -> list[int]:
         return [shard for shard, holder in enumerate(self._by_shard) if holder is database]
 
-    def any_shard(self) -> int:
-        """Shards take turns. Those of a database that is failing sit out, if there are others."""
-        for shard in itertools.islice(self._turns, SHARDS):
-            if (database := self._by_shard[shard]) and not _is_failing(database):
-                return shard
-        return next(self._turns)
+    def any_shards(self) -> Iterator[int]:
+        """Endless shards for what has no key, all in one database so that a batch is one commit.
+
+        Databases take turns. One that is failing sits out, if there are others.
+        """
+        for first in itertools.islice(self._turns, SHARDS):
+            if (database := self._by_shard[first]) and not _is_failing(database):
+                break
+        database = self._by_shard[first]
+        around = (shard % SHARDS for shard in itertools.count(first))
+        return (shard for shard in around if self._by_shard[shard] is database)
 
     def group(self, items: Iterable[T], shard: Callable[[T], int]) -> dict[Database, list[T]]:
         groups = defaultdict(list)
@@ -111,7 +116,9 @@ class Store:
         self._by_shard = [by_id.get(id) for id in self._identity.shard_map]
         if None in self._by_shard and None not in by_id:
             missing = self.name_for(self._by_shard.index(None))
-            raise SetupError(f"The database {missing} holds shards but is not in DUETIME_DATABASE_URL. Add it.")
+            raise SetupError(
+                f"The database {missing} holds shards but is not in DUETIME_DATABASE_URL. Add it."
+            )
 
 
 def _is_failing(database: Database) -> bool:

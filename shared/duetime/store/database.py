@@ -8,6 +8,7 @@ from typing import Any, Protocol, TypeVar
 from uuid import UUID
 
 import asyncpg
+import msgspec
 
 from duetime.errors import Unavailable
 from duetime.store.address import SESSION_SETTINGS, Address
@@ -21,7 +22,9 @@ TIMEOUT = 10.0
 _TRIES = 4
 # Connection, read-only, login, no database, rollback, resources, object state, shutdown, system, wrong shard.
 _PASSING_STATES = ("08", "25", "28", "3D", "40", "53", "55", "57", "58", "DT")
-_BEGIN_POOLED = "BEGIN; " + "".join(f"SET LOCAL {name} = '{value}'; " for name, value in SESSION_SETTINGS.items())
+_BEGIN_POOLED = "BEGIN; " + "".join(
+    f"SET LOCAL {name} = '{value}'; " for name, value in SESSION_SETTINGS.items()
+)
 
 
 class Fetcher(Protocol):
@@ -154,12 +157,17 @@ class Database:
         return Unavailable(f"The database {self.name} is unavailable: {cause}")
 
 
+def as_json(value: object) -> str:
+    """For a `json` parameter."""
+    return msgspec.json.encode(value).decode()
+
+
 def _is_passing(error: BaseException) -> bool:
     if isinstance(error, asyncpg.PostgresError):
         return error.sqlstate[:2] in _PASSING_STATES
-    return isinstance(error, OSError | asyncpg.InterfaceError | asyncpg.InternalClientError) and not isinstance(
-        error, ValueError
-    )
+    return isinstance(
+        error, OSError | asyncpg.InterfaceError | asyncpg.InternalClientError
+    ) and not isinstance(error, ValueError)
 
 
 def _is_lost(error: Exception) -> bool:

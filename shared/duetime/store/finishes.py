@@ -24,15 +24,21 @@ async def finish(database: Fetcher, outcomes: Sequence[Outcome]) -> Finished:
     # Statements that lock their rows in one order cannot deadlock each other.
     outcomes = sorted(outcomes, key=lambda outcome: outcome.id.bytes)
     if done := [outcome for outcome in outcomes if outcome.kind == "done"]:
-        ids, fences, tokens, _, results, _, _ = zip(*done, strict=True)
+        ids, fences, tokens, _, results, errors, _ = zip(*done, strict=True)
         [(finished.stored["done"],)] = await database.fetch(
-            "finish_done", ids=ids, fences=fences, tokens=tokens, results=results
+            "finish_done", ids=ids, fences=fences, tokens=tokens, results=results, errors=errors
         )
     if len(done) < len(outcomes):
         others = [outcome for outcome in outcomes if outcome.kind != "done"]
         ids, fences, tokens, kinds, _, errors, delays = zip(*others, strict=True)
         for kind, status, queue, urgency, run_at in await database.fetch(
-            "finish_otherwise", ids=ids, fences=fences, tokens=tokens, kinds=kinds, errors=errors, delays=delays
+            "finish_otherwise",
+            ids=ids,
+            fences=fences,
+            tokens=tokens,
+            kinds=kinds,
+            errors=errors,
+            delays=delays,
         ):
             finished.stored[kind if status == "waiting" else status] += 1
             if status == "waiting":

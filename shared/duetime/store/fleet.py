@@ -19,7 +19,7 @@ from duetime.model.records import (
     ShardStatus,
 )
 from duetime.store.cluster import Store
-from duetime.store.database import Database
+from duetime.store.database import Database, as_json
 
 VERSION = metadata.version("duetime")
 
@@ -37,7 +37,7 @@ async def report(
     details |= {"version": VERSION, "clock_offset": round(time.time() - database.clock.time(), 3)}
     sent = time.monotonic()
     [(now, _)] = await database.fetch(
-        "report_presence", name=name, service=service, lasts=lasts, details=msgspec.json.encode(details).decode()
+        "report_presence", name=name, service=service, lasts=lasts, details=as_json(details)
     )
     database.clock.observe(now, sent, time.monotonic())
 
@@ -88,14 +88,20 @@ async def status(store: Store) -> InstallationStatus:
             if process["service"] == "dispatcher"
         ],
         executors=[
-            msgspec.convert(process, ExecutorStatus) for process in processes if process["service"] == "executor"
+            msgspec.convert(process, ExecutorStatus)
+            for process in processes
+            if process["service"] == "executor"
         ],
-        broker=BrokerStatus(mode="kafka" if brokers else "postgres", reachable=all(brokers) if brokers else None),
+        broker=BrokerStatus(
+            mode="kafka" if brokers else "postgres", reachable=all(brokers) if brokers else None
+        ),
     )
 
 
 async def _look(database: Database) -> _Seen:
     [(schema_version, _)] = await database.fetch("read_schema_version")
     holders = {shard: holder for shard, holder in await database.fetch("read_shard_leases")}  # noqa: C416
-    processes = [dict(row) | msgspec.json.decode(row["details"]) for row in await database.fetch("read_processes")]
+    processes = [
+        dict(row) | msgspec.json.decode(row["details"]) for row in await database.fetch("read_processes")
+    ]
     return _Seen(schema_version, holders, processes)

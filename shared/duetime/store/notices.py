@@ -4,12 +4,13 @@ import asyncio
 import contextlib
 from collections.abc import Callable
 from datetime import datetime, timedelta
+from typing import NoReturn
 
 import msgspec
 
 from duetime.errors import Unavailable
 from duetime.model.lanes import Lane
-from duetime.store.database import Database, Session
+from duetime.store.database import Database, Session, as_json
 
 SOON = timedelta(seconds=2)
 """Anything later is found in time by polling."""
@@ -49,11 +50,11 @@ class Notifier:
         while self._due:
             due, self._due = self._due, Due()
             with contextlib.suppress(Unavailable):
-                await self._database.fetch("notify", notice=msgspec.json.encode(list(due.items())).decode())
+                await self._database.fetch("notify", notice=as_json(list(due.items())))
             await asyncio.sleep(_GAP)
 
 
-async def listen(database: Database, heard: Callable[[Due], None], alive: Callable[[], None]) -> None:
+async def listen(database: Database, heard: Callable[[Due], None], alive: Callable[[], None]) -> NoReturn:
     """Runs until the connection breaks. Behind a pooler nothing can be heard, and polling has to do."""
 
     def receive(_connection: object, _pid: int, _channel: str, notice: object) -> None:

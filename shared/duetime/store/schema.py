@@ -12,7 +12,7 @@ import msgspec
 from duetime.errors import SetupError
 from duetime.model.ids import SHARDS
 from duetime.store.address import Address
-from duetime.store.database import Database, Fetcher, Session
+from duetime.store.database import Database, Fetcher, Session, as_json
 
 OLDEST_POSTGRES = 15
 
@@ -170,5 +170,5 @@ async def _read_identity(session: Fetcher) -> Identity | None:
 
 
 async def _write_identity(database: Database, identity: Identity, *, founding: bool = False) -> None:
-    values = identity._asdict() | {"names": msgspec.json.encode(identity.names).decode(), "founding": founding}
+    values = identity._asdict() | {"names": as_json(identity.names), "founding": founding}
     await database.fetch("write_identity", **values)

@@ -48,7 +48,12 @@ async def start_overdue(
     """The pull: starts the lane's oldest jobs that were due by `until`."""
     with bookmark.scan() as after:
         rows = await database.fetch(
-            "start_overdue", after_at=after.at, after_id=after.id, until=until, limit=limit, **start.parameters()
+            "start_overdue",
+            after_at=after.at,
+            after_id=after.id,
+            until=until,
+            limit=limit,
+            **start.parameters(),
         )
     if len(rows) == limit:
         bookmark.reached(rows[-1]["run_at"], rows[-1]["id"])
@@ -82,6 +87,11 @@ async def heartbeat(
         "heartbeat", executor=executor, lease=lease, renew=renew, drop=drop
     )
     return Beat(set(renew).difference(renewed), interrupted)
+
+
+async def shorten(database: Database, tokens: list[int], released: list[UUID], remaining: float) -> None:
+    """For a process that will be gone within `remaining` seconds. The `released` jobs spend no attempt."""
+    await database.fetch("shorten_leases", tokens=tokens, released=released, remaining=remaining)
 
 
 def _ids(batch: Sequence[bytes]) -> list[UUID]:

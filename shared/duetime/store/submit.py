@@ -6,8 +6,10 @@ from operator import attrgetter
 from typing import Literal, NamedTuple
 from uuid import UUID
 
+import asyncpg
 from msgspec import structs
 
+from duetime.errors import Unavailable
 from duetime.model import ids
 from duetime.model.jobs import NewJob
 from duetime.store.database import Database
@@ -15,6 +17,11 @@ from duetime.store.database import Database
 _WORK = "types payloads queues urgencies timeouts max_attempts backoff_initials backoff_maxes expires_afters"
 _REST = "ats delays owners traceparents keys digests fingerprints"
 _rest_of = attrgetter("due.at", "due.delay", "owner", "traceparent", "key", "key_digest", "fingerprint")
+
+
+def is_key_wait(error: Unavailable) -> bool:
+    """Whether `submit` ran out of patience. If so, it stored nothing."""
+    return isinstance(error.__cause__, asyncpg.LockNotAvailableError)
 
 
 class Placed(NamedTuple):
@@ -40,7 +47,9 @@ async def submit(database: Database, placed: Sequence[Placed], *, patience: floa
         ids=job_ids,
         shards=list(set(shards)),
         patience=f"{round(patience * 1000)}ms",
-        **dict(zip(_WORK.split(), zip(*[structs.astuple(job.work) for job in jobs], strict=True), strict=True)),
+        **dict(
+            zip(_WORK.split(), zip(*[structs.astuple(job.work) for job in jobs], strict=True), strict=True)
+        ),
         **dict(zip(_REST.split(), zip(*map(_rest_of, jobs), strict=True), strict=True)),
     )
     answers = [Submitted(id, "created", now) for id in job_ids]
@@ -53,7 +62,9 @@ async def submit(database: Database, placed: Sequence[Placed], *, patience: floa
     holders = {digest: (job_id, fingerprint) for digest, job_id, fingerprint in rows}
     for index in taken:
         if holder := holders.get(jobs[index].key_digest):
-            outcome: Literal["existing", "conflict"] = "existing" if holder[1] == jobs[index].fingerprint else "conflict"
+            outcome: Literal["existing", "conflict"] = (
+                "existing" if holder[1] == jobs[index].fingerprint else "conflict"
+            )
             answers[index] = Submitted(holder[0], outcome, now)
         else:  # Freed since, by a cancel.
             [answers[index]] = await submit(database, [placed[index]], patience=patience)

@@ -17,10 +17,10 @@ async def take_back(database: Database, bookmark: Bookmark) -> tuple[Finished, b
             leases = await session.fetch("take_expired_leases", after=after.at, limit=LEASES_AT_ONCE)
         if not leases:
             return leases, Finished()
-        outages = {lease["token"]: lease["through_outage"] for lease in leases}
+        blameless = {id for lease in leases for id in lease["blameless"]}
         job_ids = [id for lease in leases for id in lease["job_ids"]]
-        jobs = await session.fetch("read_leased", ids=job_ids, tokens=list(outages))
-        return leases, await finish(session, [_outcome(job, outages[job["token"]]) for job in jobs])
+        jobs = await session.fetch("read_leased", ids=job_ids, tokens=[lease["token"] for lease in leases])
+        return leases, await finish(session, [_outcome(job, job["id"] in blameless) for job in jobs])
 
     now = database.clock.now()
     leases, finished = await database.transact(sweep)
@@ -42,10 +42,14 @@ async def end_expired(database: Database, bookmark: Bookmark) -> int:
     return len(rows)
 
 
-def _outcome(job: Row, through_outage: bool) -> Outcome:
+def _outcome(job: Row, blameless: bool) -> Outcome:
     held = job["id"], job["fence"], job["token"]
-    if through_outage:
-        return Outcome(*held, "released", error="Its lease ran out while the database was down.")
+    if blameless:
+        return Outcome(*held, "released")
     # The first crash may well be another job's doing. Jitter then parts a repeat offender from its neighbours.
-    delay = backoff(job["attempt"], job["backoff_initial"], job["backoff_max"]) if job["crashed_before"] else 0
-    return Outcome(*held, "crashed", error=f"Executor {job['executor']} stopped renewing its lease.", delay=delay)
+    delay = (
+        backoff(job["attempt"], job["backoff_initial"], job["backoff_max"]) if job["crashed_before"] else 0
+    )
+    return Outcome(
+        *held, "crashed", error=f"Executor {job['executor']} stopped renewing its lease.", delay=delay
+    )

@@ -52,7 +52,8 @@ CREATE TABLE duetime.leases (
     token      bigint PRIMARY KEY,
     renewed_at timestamptz NOT NULL,
     expires_at timestamptz NOT NULL,
-    job_ids    uuid[] NOT NULL                       -- Those that still have this token are running.
+    job_ids    uuid[] NOT NULL,                      -- Those that still have this token are running.
+    released   uuid[] NOT NULL DEFAULT '{}'          -- Those that a stopping executor hands back by exiting.
 ) WITH (
     autovacuum_vacuum_threshold = 2000,
     autovacuum_vacuum_scale_factor = 0,

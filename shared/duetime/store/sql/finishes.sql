@@ -1,7 +1,8 @@
 -- name: finish_done
 WITH ending AS (
-    SELECT id, fence, token, 'done' AS status, result, NULL::text AS error, NULL::jsonb[] AS attempts
-    FROM unnest(:ids::uuid[], :fences::integer[], :tokens::bigint[], :results::text[]) AS o (id, fence, token, result)
+    SELECT id, fence, token, 'done' AS status, result, error, NULL::jsonb[] AS attempts
+    FROM unnest(:ids::uuid[], :fences::integer[], :tokens::bigint[], :results::text[], :errors::text[])
+        AS o (id, fence, token, result, error)
 ), @end_jobs
 SELECT count(*) FROM ended;
 

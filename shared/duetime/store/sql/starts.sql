@@ -70,3 +70,7 @@ WITH renewed AS (
 )
 SELECT ARRAY(SELECT token FROM renewed),
        ARRAY(SELECT id FROM duetime.jobs WHERE interrupted AND executor = :executor);
+
+-- name: shorten_leases
+UPDATE duetime.leases SET expires_at = least(expires_at, now() + :remaining * interval '1s'), released = :released
+WHERE token = ANY (:tokens::bigint[]);

@@ -6,7 +6,9 @@ WHERE token = ANY (ARRAY(
     ORDER BY expires_at LIMIT :limit
     FOR UPDATE SKIP LOCKED
 ))
-RETURNING token, job_ids, expires_at, renewed_at < pg_postmaster_start_time() AS through_outage;
+RETURNING token, job_ids, expires_at,
+          -- A lease that ran out while the database was down is not its jobs' fault.
+          CASE WHEN renewed_at < pg_postmaster_start_time() THEN job_ids ELSE released END AS blameless;
 
 -- name: read_leased
 SELECT id, fence, token, attempt, backoff_initial, backoff_max, executor,

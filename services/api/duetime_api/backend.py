@@ -1,0 +1,28 @@
+"""What the routes work with."""
+
+from functools import partial
+from uuid import UUID
+
+from duetime.model.lanes import Lane
+from duetime.model.records import JobRecord
+from duetime.settings import Settings
+from duetime.store import Store, queues
+from duetime.store.notices import Due, Notifier
+from duetime_api.auth import Keys, NoKeys
+from duetime_api.cache import Cached
+from duetime_api.reading import Admission
+from duetime_api.submitter import Submitter
+
+
+class Backend:
+    def __init__(self, settings: Settings, store: Store, access: Keys | NoKeys) -> None:
+        self.settings, self.store, self.access = settings, store, access
+        self.admission = Admission()
+        self.notifiers = {database: Notifier(database) for database in store.databases}
+        self.submitter = Submitter(store, self.notifiers)
+        self.survey = Cached(partial(queues.survey, store))
+
+    def announce(self, job: JobRecord) -> JobRecord:
+        """Saves a job that has begun to wait from waiting for a poll as well."""
+        self.notifiers[self.store.for_id(UUID(job.id))].tell(Due({Lane(job.queue, job.urgency): job.run_at}))
+        return job

@@ -1,0 +1,77 @@
+"""Takes a request through admission, auth and parsing to its handler, and the answer or the error back."""
+
+import logging
+import time
+
+from starlette.types import Receive, Scope, Send
+
+from duetime.errors import DuetimeError, NotFound, SetupError, Unavailable
+from duetime.model.decoding import decode
+from duetime_api import auth, metrics, reading
+from duetime_api.backend import Backend
+from duetime_api.problems import MethodNotAllowed, send_json, send_problem
+from duetime_api.routing import Answer, Call, Operation
+
+log = logging.getLogger("duetime.api")
+
+
+class Endpoint:
+    """The ASGI app for one path."""
+
+    def __init__(self, backend: Backend, operations: list[Operation]) -> None:
+        self._backend = backend
+        self._operations = {operation.method: operation for operation in operations}
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        if (operation := self._operations.get(scope["method"])) is None:
+            allowed = ", ".join(self._operations)
+            await send_problem(send, MethodNotAllowed(f"This path takes {allowed}."), {"allow": allowed})
+            return
+        began = time.monotonic()
+        try:
+            answer = await self._answer(operation, scope, receive)
+        except Exception as error:
+            problem = _as_problem(error, operation)
+            status = problem.status
+            await send_problem(send, problem)
+        else:
+            status = answer.status
+            await send_json(send, *answer)
+        metrics.requests.labels(operation.method, operation.path, str(status)).observe(
+            time.monotonic() - began
+        )
+
+    async def _answer(self, operation: Operation, scope: Scope, receive: Receive) -> Answer:
+        backend, headers = self._backend, dict(scope["headers"])
+        size = reading.declared_size(headers)
+        caller = await backend.access.identify(headers)
+        auth.require(caller, operation.role)
+        if scope["path"].endswith("\n"):  # The router's pattern would overlook it.
+            raise NotFound("A path may not end in a line break.")
+        backend.admission.enter(size)
+        try:
+            inputs = {}
+            if operation.query:
+                inputs["query"] = reading.read_query(scope["query_string"], operation.query)
+            elif scope["query_string"]:
+                reading.read_query(scope["query_string"], None)
+            if operation.body:
+                inputs["body"] = decode(await reading.read_body(receive), operation.body)
+            call = Call(backend, caller, scope["path_params"], headers, scope["query_string"])
+            answer = await operation.handler(call, **inputs)
+        finally:
+            backend.admission.leave(size)
+        return answer if isinstance(answer, Answer) else Answer(200, answer)
+
+
+async def not_found(scope: Scope, receive: Receive, send: Send) -> None:
+    await send_problem(send, NotFound("There is no such route. /docs lists them."))
+
+
+def _as_problem(error: Exception, operation: Operation) -> DuetimeError:
+    if isinstance(error, SetupError):
+        return Unavailable(error.detail)
+    if isinstance(error, DuetimeError):
+        return error
+    log.error("%s %s failed.", operation.method, operation.path, exc_info=error)
+    return DuetimeError("Something went wrong that should not have. The API's log has the details.")

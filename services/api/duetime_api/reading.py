@@ -1,0 +1,89 @@
+"""Reads a request's body and query, within limits on each request and on all of them together."""
+
+import asyncio
+import re
+from typing import Any, TypeVar
+from urllib.parse import parse_qsl
+
+import msgspec
+from starlette.types import Receive
+
+from duetime.errors import Malformed, Overloaded, TooLarge
+from duetime.model import fields
+
+T = TypeVar("T")
+
+MOST_REQUESTS = 2000
+MOST_BYTES = 4 * fields.MAX_BODY
+
+_BODY_TIMEOUT = 30.0
+_LOST_PLUS = re.compile(r"(:\d\d(?:\.\d+)?) (\d\d(?::?\d\d)?)$")
+
+
+class Admission:
+    """Counts what is under way, and sheds what would go beyond the limits before any of it is read."""
+
+    def __init__(self) -> None:
+        self._requests = self._bytes = 0
+
+    def enter(self, size: int) -> None:
+        if self._requests >= MOST_REQUESTS or self._bytes + size > MOST_BYTES:
+            raise Overloaded("The API is taking all that it can. Nothing was stored; try again in a second.")
+        self._requests += 1
+        self._bytes += size
+
+    def leave(self, size: int) -> None:
+        self._requests -= 1
+        self._bytes -= size
+
+
+def declared_size(headers: dict[bytes, bytes]) -> int:
+    """A chunked body declares none, and counts as the largest that most requests can be."""
+    if b"transfer-encoding" in headers:
+        return 4 * fields.MAX_PAYLOAD
+    if (size := int(headers.get(b"content-length", 0))) > fields.MAX_BODY:
+        raise _too_large()
+    return size
+
+
+async def read_body(receive: Receive) -> bytes:
+    chunks: list[bytes] = []
+    size = 0
+    try:
+        async with asyncio.timeout(_BODY_TIMEOUT):
+            while (message := await receive())["type"] == "http.request":
+                chunks.append(message.get("body", b""))
+                if (size := size + len(chunks[-1])) > fields.MAX_BODY:
+                    raise _too_large()
+                if not message.get("more_body"):
+                    return b"".join(chunks)
+    except TimeoutError:
+        raise Malformed(f"The body did not arrive within {_BODY_TIMEOUT:g} s.") from None
+    raise Malformed("The connection closed before the body had arrived.")
+
+
+def read_query(query_string: bytes, kind: type[T] | None) -> T | None:
+    known: tuple[str, ...] = getattr(kind, "__struct_fields__", ())
+    values: dict[str, Any] = {}
+    for name, value in parse_qsl(query_string.decode(errors="replace"), keep_blank_values=True):
+        if name not in known:
+            raise fields.invalid(name[:64], f"there is no such parameter. {fields.suggestion(name, known)}")
+        if name.endswith(("after", "before")):
+            value = _LOST_PLUS.sub(r"\1+\2", value)  # An offset's "+" that was not percent-encoded.
+        if name in values and name != "status":
+            raise fields.invalid(name, "it is given twice. Give it once.")
+        values[name] = f"{values[name]},{value}" if name in values else value
+    if kind is None:
+        return None
+    try:
+        return msgspec.convert(values, kind, strict=False)
+    except msgspec.ValidationError as error:
+        problem, _, place = str(error).replace("`", "").partition(" - at $.")
+        expected = problem.partition(", got")[0].lower()
+        raise fields.invalid(
+            place or "query", f"{fields.shown(values.get(place))} is wrong: {expected}."
+        ) from None
+
+
+def _too_large() -> TooLarge:
+    return TooLarge("body: it is over the limit of 16 MiB. Split the batch.", field="body")

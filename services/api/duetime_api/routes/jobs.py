@@ -1,0 +1,133 @@
+"""The routes that read and change jobs."""
+
+from collections.abc import Awaitable
+from uuid import UUID
+
+from duetime.errors import NotFound
+from duetime.model import fields
+from duetime.model.filters import MAX_BULK, JobMatch, job_match, require_some
+from duetime.model.records import BulkResult, JobRecord, Page, Status
+from duetime.model.requests import BulkReplayRequest, BulkRequest, JobEdit, JobFilter, Request
+from duetime.store import bulk, edits, jobs, schedules
+from duetime_api.routes.paging import Cursor, Limit, confine, position
+from duetime_api.routing import Answer, Call, Routes
+
+routes = Routes("Jobs")
+
+_OR_SCHEDULE = {307: None}
+
+
+class JobQuery(JobFilter, kw_only=True):
+    limit: Limit = 100
+    cursor: Cursor | None = None
+
+
+class CancelQuery(Request, kw_only=True):
+    interrupt: bool = False
+
+
+@routes.add("GET /jobs", "read", {200: Page[JobRecord]})
+async def list_jobs(call: Call, query: JobQuery) -> Page[JobRecord]:
+    """List jobs, newest first.
+
+    A filter that matches few gives short or empty pages. Only a null `next` ends the list.
+    """
+    match = job_match(query)
+    confine(call, match)
+    return await jobs.search(call.backend.store, match, position(query.cursor), query.limit)
+
+
+@routes.add("POST /jobs/cancel", "write", {200: BulkResult})
+async def cancel_jobs(call: Call, body: BulkRequest) -> BulkResult:
+    """Cancel the waiting jobs that match a filter.
+
+    With `status` `dead`, it discards dead ones.
+    """
+    match = _bulk_match(call, body, ("waiting", "dead"))
+    return await bulk.cancel(call.backend.store, match, body.limit, body.dry_run)
+
+
+@routes.add("POST /jobs/replay", "write", {200: BulkResult})
+async def replay_jobs(call: Call, body: BulkReplayRequest) -> BulkResult:
+    """Replay the dead jobs that match a filter, spread across `over`."""
+    match, over = _bulk_match(call, body, ("dead",)), fields.seconds("over", body.over, may_be_zero=True)
+    return await bulk.replay(call.backend.store, match, body.limit, body.dry_run, over)
+
+
+@routes.add("GET /jobs/by-key/{type}/{key:path}", "read", {200: JobRecord})
+async def get_job_by_key(call: Call) -> JobRecord:
+    """Get the job that holds a key."""
+    return await jobs.get(call.backend.store, await _id_by_key(call), call.caller.owner)
+
+
+@routes.add("DELETE /jobs/by-key/{type}/{key:path}", "write", {200: JobRecord, 202: JobRecord})
+async def cancel_job_by_key(call: Call, query: CancelQuery) -> Answer:
+    """Cancel the job that holds a key, which frees the key."""
+    return await _cancel(call, await _id_by_key(call), query)
+
+
+@routes.add("GET /jobs/{id}", "read", {200: JobRecord} | _OR_SCHEDULE)
+async def get_job(call: Call) -> Answer | JobRecord:
+    """Get a job, with its attempts."""
+    return await _or_schedule(call, jobs.get(call.backend.store, call.id(), call.caller.sees))
+
+
+@routes.add("PATCH /jobs/{id}", "write", {200: JobRecord} | _OR_SCHEDULE)
+async def edit_job(call: Call, body: JobEdit) -> Answer | JobRecord:
+    """Move or edit a waiting job.
+
+    `delay` counts from now.
+    """
+    answer = await _or_schedule(call, edits.edit(call.backend.store, call.id(), call.caller.sees, body))
+    return answer if isinstance(answer, Answer) else call.backend.announce(answer)
+
+
+@routes.add("DELETE /jobs/{id}", "write", {200: JobRecord, 202: JobRecord} | _OR_SCHEDULE)
+async def cancel_job(call: Call, query: CancelQuery) -> Answer | JobRecord:
+    """Cancel a waiting or dead job.
+
+    After a 200 the job never starts. With `interrupt`, a running job is told to stop, and the answer is 202.
+    """
+    return await _or_schedule(call, _cancel(call, call.id(), query))
+
+
+@routes.add("POST /jobs/{id}/replay", "write", {200: JobRecord})
+async def replay_job(call: Call) -> JobRecord:
+    """Run a dead job again, under the same id and with a fresh budget of attempts."""
+    return call.backend.announce(await edits.replay(call.backend.store, call.id(), call.caller.sees))
+
+
+def _bulk_match(call: Call, request: BulkRequest, possible: tuple[Status, ...]) -> JobMatch:
+    require_some(request, JobFilter)
+    fields.number("limit", request.limit, 1, MAX_BULK)
+    match = job_match(request)
+    confine(call, match)
+    if request.status is None:
+        match.statuses = possible[:1]
+    elif not set(match.statuses) <= set(possible):
+        raise fields.invalid(
+            "status", f"{fields.shown(request.status)} cannot be. Use {' or '.join(possible)}."
+        )
+    return match
+
+
+async def _id_by_key(call: Call) -> UUID:
+    type, key = fields.job_type("type", call.path["type"]), fields.name("key", call.path["key"])
+    return await jobs.id_by_key(call.backend.store, call.caller.owner, type, key)
+
+
+async def _cancel(call: Call, id: UUID, query: CancelQuery) -> Answer:
+    job = await edits.cancel(call.backend.store, id, call.caller.sees, interrupt=query.interrupt)
+    return Answer(200 if job.status == "cancelled" else 202, job)
+
+
+async def _or_schedule(call: Call, work: Awaitable[Answer | JobRecord]) -> Answer | JobRecord:
+    """`POST /jobs` with `cron` gave the caller a schedule's id."""
+    try:
+        return await work
+    except NotFound as no_job:
+        try:
+            schedule = await schedules.get(call.backend.store, call.id(), call.caller.sees)
+        except NotFound:
+            raise no_job from None
+        return Answer(307, None, {"location": f"/schedules/{schedule.id}"})

@@ -1,0 +1,180 @@
+"""The routes that create jobs."""
+
+import re
+from collections.abc import Callable, Sequence
+from typing import TypeVar
+
+from msgspec import Raw
+
+from duetime.errors import Conflict, DuetimeError, NotFound, TooLarge, Unavailable
+from duetime.model import fields
+from duetime.model.jobs import NewJob, new_job
+from duetime.model.records import Backoff, BatchResult, ItemResult, JobRecord, ScheduleRecord
+from duetime.model.requests import JobBatch, JobRequest, KeyedJobRequest
+from duetime.model.schedules import NewSchedule, cron_job_schedule
+from duetime.store import edits, jobs, schedule_edits, schedules
+from duetime.store.submit import Submitted
+from duetime_api.routing import Answer, Call, Routes
+
+routes = Routes("Jobs")
+
+Item = TypeVar("Item")
+Checked = TypeVar("Checked")
+
+_TRACEPARENT = re.compile(rb"00-(?!0{32})[0-9a-f]{32}-(?!0{16})[0-9a-f]{16}-[0-9a-f]{2}")
+_TRIES = 5
+
+
+@routes.add("POST /jobs", "write", {201: JobRecord | ScheduleRecord, 200: JobRecord | ScheduleRecord})
+async def submit_job(call: Call, body: JobRequest) -> Answer:
+    """Submit a job.
+
+    The answer comes after the job is committed. A known `key`, or `Idempotency-Key` header, gives 200 and that
+    job if the request is the same, and 409 if it is not. With `cron` this makes a schedule, named by the key.
+    """
+    store, owner, key = call.backend.store, call.caller.owner, _key(call, body.key)
+    if body.cron is not None:
+        return await create_schedule(call, cron_job_schedule(body, key, owner, store.now()), "key")
+    job = new_job(body, body.type, key, owner, store.now(), _traceparent(call))
+    submitted = await call.backend.submitter.one(job)
+    if submitted.outcome == "created":
+        return _created(job, submitted)
+    if submitted.outcome == "conflict":
+        raise Conflict(
+            f"key: {fields.shown(key)} belongs to job {submitted.id}, which another request made. "
+            "Use a new key, or PUT /jobs/by-key to change that job.",
+            code="key_conflict",
+            field="key",
+            id=str(submitted.id),
+        )
+    return Answer(200, await jobs.get(store, submitted.id, owner))
+
+
+@routes.add("POST /jobs/batch", "write", {200: BatchResult})
+async def submit_jobs(call: Call, body: JobBatch) -> BatchResult:
+    """Submit up to 10,000 jobs.
+
+    The results are in the jobs' order. One invalid item refuses the whole batch.
+    """
+    owner, now, traceparent = call.caller.owner, call.backend.store.now(), _traceparent(call)
+
+    def check(request: JobRequest) -> NewJob:
+        if request.cron is not None:
+            raise fields.invalid("cron", "a batch of jobs makes no schedules. Use POST /schedules/batch.")
+        return new_job(request, request.type, request.key, owner, now, traceparent)
+
+    if b"idempotency-key" in call.headers:
+        raise fields.invalid("Idempotency-Key", "it does not cover a batch. Give each job a `key`.")
+    answers = await call.backend.submitter.many(check_each("jobs", body.jobs, check))
+    return BatchResult([ItemResult(str(answer.id), answer.outcome) for answer in answers])
+
+
+@routes.add("PUT /jobs/by-key/{type}/{key:path}", "write", {201: JobRecord, 200: JobRecord})
+async def put_job(call: Call, body: KeyedJobRequest) -> Answer:
+    """Create the job with this key, or replace it while it waits.
+
+    If that job is running or has finished, the answer is 409.
+    """
+    store, type, key = call.backend.store, call.path["type"], call.path["key"]
+    require_as_in_path(call, type=body.type, key=body.key)
+    job = new_job(body, type, key, call.caller.owner, store.now(), _traceparent(call))
+    for _ in range(_TRIES):
+        submitted = await call.backend.submitter.one(job)
+        if submitted.outcome == "created":
+            return _created(job, submitted)
+        try:
+            return Answer(200, call.backend.announce(await edits.replace(store, submitted.id, job)))
+        except Conflict as conflict:
+            if conflict.extra["job"]["status"] != "cancelled":  # A cancel has just freed the key.
+                raise
+    raise Unavailable(f"The key {fields.shown(key)} keeps changing hands. Try again.")
+
+
+async def create_schedule(call: Call, new: NewSchedule, name_field: str, *, update: bool = False) -> Answer:
+    store = call.backend.store
+    for _ in range(_TRIES):
+        [result] = await schedule_edits.create(store, [new], update=update)
+        if result.outcome == "conflict":
+            raise Conflict(
+                f"{name_field}: {fields.shown(new.name)} belongs to schedule {result.id}, which another request "
+                "made. Use a new one, or PUT /schedules/by-name to change that schedule.",
+                code="name_conflict",
+                field=name_field,
+                id=result.id,
+            )
+        try:
+            schedule = await schedules.get(store, fields.uuid("id", result.id), new.owner)
+        except NotFound:
+            continue  # Deleted this very moment.
+        if result.outcome == "created":
+            return Answer(201, schedule, {"location": f"/schedules/{result.id}"})
+        return Answer(200, schedule)
+    raise Unavailable(f"The name {fields.shown(new.name)} keeps changing hands. Try again.")
+
+
+def check_each(field: str, items: Sequence[Item], check: Callable[[Item], Checked]) -> list[Checked]:
+    if len(items) > fields.MAX_BATCH:
+        raise TooLarge(
+            f"{field}: {len(items):,} items is over the limit of 10,000. Split the batch.", field=field
+        )
+    checked: list[Checked] = []
+    try:
+        for item in items:
+            checked.append(check(item))
+    except DuetimeError as error:
+        raise fields.within(f"{field}[{len(checked)}]", error, index=len(checked)) from None
+    return checked
+
+
+def require_as_in_path(call: Call, **given: str | None) -> None:
+    for field, value in given.items():
+        if value not in (None, call.path[field]):
+            raise fields.invalid(
+                field, f"{fields.shown(value)} differs from the path. Leave it out of the body."
+            )
+
+
+def _key(call: Call, in_body: str | None) -> str | None:
+    if (header := call.headers.get(b"idempotency-key")) is None:
+        return in_body
+    try:
+        key = header.decode().strip()
+    except UnicodeDecodeError:
+        raise fields.invalid("Idempotency-Key", "it is not UTF-8.") from None
+    if (
+        len(key) > 2 and key[0] == key[-1] == '"'
+    ):  # The header's standard asks for quotes; most leave them out.
+        key = key[1:-1]
+    if in_body not in (None, key):
+        raise fields.invalid(
+            "key", f"{fields.shown(in_body)} differs from the Idempotency-Key header. Give one."
+        )
+    return key
+
+
+def _traceparent(call: Call) -> str | None:
+    """One that is malformed is ignored, as the standard asks."""
+    header = call.headers.get(b"traceparent")
+    return header.decode() if header and _TRACEPARENT.fullmatch(header) else None
+
+
+def _created(job: NewJob, submitted: Submitted) -> Answer:
+    work, run_at, id = job.work, job.due.given(submitted.now), str(submitted.id)
+    record = JobRecord(
+        id=id,
+        type=work.type,
+        status="waiting",
+        payload=Raw(work.payload),
+        key=job.key,
+        owner=job.owner,
+        queue=work.queue,
+        urgency=work.urgency,
+        run_at=run_at,
+        scheduled_for=run_at,
+        created_at=submitted.now,
+        expires_after=work.expires_after,
+        timeout=work.timeout,
+        max_attempts=work.max_attempts,
+        backoff=Backoff(work.backoff_initial, work.backoff_max),
+    )
+    return Answer(201, record, {"location": f"/jobs/{id}"})

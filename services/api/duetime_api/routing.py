@@ -1,0 +1,88 @@
+"""Declares routes. One declaration gives a route its auth, its parsing and its place in the OpenAPI document."""
+
+from collections.abc import Awaitable, Callable, Mapping
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
+from uuid import UUID
+
+from duetime.errors import NotFound
+from duetime.model import fields
+from duetime.store.api_keys import Role
+
+if TYPE_CHECKING:
+    from duetime_api.backend import Backend
+
+
+class Caller(NamedTuple):
+    owner: str
+    role: Role
+
+    @property
+    def sees(self) -> str | None:
+        """Whose jobs and schedules: None is everyone's."""
+        return None if self.role == "admin" else self.owner
+
+
+@dataclass(slots=True)
+class Call:
+    """One request, from a caller who may make it."""
+
+    backend: "Backend"
+    caller: Caller
+    path: dict[str, str]
+    headers: dict[bytes, bytes]
+    query_string: bytes
+
+    def id(self) -> UUID:
+        try:
+            return UUID(self.path["id"])
+        except ValueError:
+            raise NotFound(
+                f"{fields.shown(self.path['id'])} is not an id. Ids are UUIDs.", field="id"
+            ) from None
+
+
+class Answer(NamedTuple):
+    """For a handler that has more to say than a body with status 200."""
+
+    status: int
+    body: Any
+    headers: Mapping[str, str] = {}
+
+
+Handler = TypeVar("Handler", bound=Callable[..., Awaitable[Any]])
+
+
+@dataclass(frozen=True)
+class Operation:
+    method: str
+    path: str
+    tag: str
+    role: Role
+    """The least that a caller needs."""
+    answers: Mapping[int, Any]
+    handler: Callable[..., Awaitable[Any]]
+    body: type[Any] | None
+    query: type[Any] | None
+
+
+class Routes:
+    """A handler takes the call, and then `body` and `query` if it has parameters of those names.
+
+    Their annotations are the structs that the request is read into. The docstring goes into the OpenAPI
+    document. Paths are tried in the order of their declaration.
+    """
+
+    def __init__(self, tag: str) -> None:
+        self._tag = tag
+        self.operations: list[Operation] = []
+
+    def add(self, route: str, role: Role, answers: Mapping[int, Any]) -> Callable[[Handler], Handler]:
+        method, path = route.split()
+
+        def register(handler: Handler) -> Handler:
+            body, query = handler.__annotations__.get("body"), handler.__annotations__.get("query")
+            self.operations.append(Operation(method, path, self._tag, role, answers, handler, body, query))
+            return handler
+
+        return register

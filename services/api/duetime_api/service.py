@@ -1,0 +1,66 @@
+"""Puts an API process together."""
+
+import ipaddress
+import socket
+from collections import defaultdict
+from functools import partial
+
+import prometheus_client
+from starlette.responses import JSONResponse
+from starlette.routing import BaseRoute, Route, Router
+
+from duetime.runtime.loops import Loops
+from duetime.runtime.service import Service
+from duetime.settings import Settings
+from duetime.store import Database, Store
+from duetime_api import openapi
+from duetime_api.auth import Keys, NoKeys
+from duetime_api.backend import Backend
+from duetime_api.endpoint import Endpoint, not_found
+from duetime_api.gauges import Gauges
+from duetime_api.routes import OPERATIONS
+
+_CLOCK_EVERY = 1.0
+
+
+async def serve(settings: Settings, listener: socket.socket) -> None:
+    async with Store(settings.database_urls, connections=10) as store, Loops() as loops:
+        service = Service(store, loops)
+        service.stop_on_signals()
+        backend = Backend(settings, store, await _access(settings, service, listener))
+        backend.submitter.start(loops)
+        for database in store.databases:
+            loops.run(f"clock {database.name}", partial(_follow_clock, database))
+        gauges = Gauges(backend)
+        prometheus_client.REGISTRY.register(gauges)
+        service.before_scrape.append(gauges.measure)
+        async with service.serving(listener, _router(backend, service)):
+            await service.stopping.wait()
+
+
+async def _access(settings: Settings, service: Service, listener: socket.socket) -> Keys | NoKeys:
+    if settings.auth == "off":
+        return NoKeys(loopback=ipaddress.ip_address(listener.getsockname()[0]).is_loopback)
+    keys = Keys(service.store)
+    await keys.start(service.loops)
+    return keys
+
+
+async def _follow_clock(database: Database) -> float:
+    """It is also how the API learns that a database has gone, or come back."""
+    await database.sync_clock()
+    return _CLOCK_EVERY
+
+
+def _router(backend: Backend, service: Service) -> Router:
+    by_path = defaultdict(list)
+    for operation in OPERATIONS:
+        by_path[operation.path].append(operation)
+    routes: list[BaseRoute] = [
+        Route(path, Endpoint(backend, operations)) for path, operations in by_path.items()
+    ]
+    routes += [
+        *service.probes(),
+        Route("/openapi.json", JSONResponse(openapi.document(OPERATIONS)), methods=["GET"]),
+    ]
+    return Router(routes, default=not_found, redirect_slashes=False)

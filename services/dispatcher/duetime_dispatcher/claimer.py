@@ -1,0 +1,80 @@
+"""Claims the next minute's jobs into the wheel, so that this write is paid before they are due."""
+
+import time
+from datetime import datetime, timedelta
+
+from duetime.runtime.loops import Alarm
+from duetime.store import Database, claims
+from duetime.store.bookmark import Bookmark, Position
+from duetime.store.notices import SOON, Due
+from duetime_dispatcher import metrics, wheel
+from duetime_dispatcher.hinter import Hinter
+from duetime_dispatcher.membership import Membership
+
+HORIZON = timedelta(minutes=1)
+POLL = 0.25
+
+_FAR_EVERY = 0.5
+_RELOAD_FROM = timedelta(seconds=5)
+"""What is more overdue than this has had its hint, or is the pull's by now."""
+
+
+class Claimer:
+    """Jobs that are due soon come first, and a tenth of the wheel is kept for them."""
+
+    def __init__(self, database: Database, membership: Membership, hinter: Hinter) -> None:
+        self._database, self._membership, self._hinter = database, membership, hinter
+        self.alarm = Alarm()
+        self._near, self._far = Bookmark(), Bookmark()
+        self._far_at = 0.0
+
+    def hear(self, due: Due) -> None:
+        for run_at in due.values():
+            self._near.rewind(run_at)
+        self.alarm.ring()
+
+    async def step(self) -> float:
+        if not (self._membership.shards and self._hinter.can_publish()):
+            return POLL
+        now = self._database.clock.now()
+        if self._membership.gained:
+            await self._reload(now)
+        if self._is_full(1) or await self._claim(self._near, None, now + SOON, floor=now):
+            return POLL if self._is_full(1) else 0
+        if time.monotonic() < self._far_at or self._is_full(0.9):
+            return POLL
+        if await self._claim(self._far, now + SOON, now + HORIZON, floor=now + HORIZON):
+            return 0
+        self._far_at = time.monotonic() + _FAR_EVERY
+        return POLL
+
+    async def _claim(
+        self, bookmark: Bookmark, since: datetime | None, until: datetime, floor: datetime
+    ) -> bool:
+        """Says whether there may be more."""
+        with bookmark.scan() as after:
+            after = max(after, Position(since)) if since else after
+            rows, last = await claims.claim(self._database, self._membership.shards, after, until)
+        self._hinter.add(rows)
+        metrics.claimed.inc(len(rows))
+        if last:
+            bookmark.reached(*last)
+        else:
+            bookmark.exhausted(floor)
+        return last is not None
+
+    async def _reload(self, now: datetime) -> None:
+        gained = set(self._membership.gained)
+        for lane in list(self._membership.lanes):
+            async for rows in claims.claimed_earlier(
+                self._database, gained, lane, now - _RELOAD_FROM, now + HORIZON
+            ):
+                self._hinter.add(rows)
+                if self._is_full(0.9):
+                    break
+        self._membership.gained -= gained
+        self._near.rewind()
+        self._far.rewind()
+
+    def _is_full(self, share: float) -> bool:
+        return self._hinter.wheel.bytes >= share * wheel.CAPACITY

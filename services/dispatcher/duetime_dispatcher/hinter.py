@@ -1,0 +1,45 @@
+"""Publishes each claimed job's hint at its due instant, by the database's clock and with no write to it."""
+
+from duetime.broker import Publisher
+from duetime.model import hints
+from duetime.model.ids import SHARDS
+from duetime.model.lanes import Lane
+from duetime.runtime.loops import Alarm
+from duetime.store.database import Database, Row
+from duetime_dispatcher import metrics
+from duetime_dispatcher.membership import Membership
+from duetime_dispatcher.wheel import Wheel
+
+_MOST = 6000
+_LONGEST_WAIT = 1.0  # The database's clock may be set forward meanwhile.
+
+
+class Hinter:
+    def __init__(self, database: Database, membership: Membership, publisher: Publisher) -> None:
+        self._clock, self._membership, self._publisher = database.clock, membership, publisher
+        self.wheel = Wheel()
+        self.alarm = Alarm()
+        metrics.wheel.labels(database.name).set_function(self.wheel.__len__)
+
+    def can_publish(self) -> bool:
+        return self._publisher.link.up
+
+    def add(self, claimed: list[Row]) -> None:
+        before = self.wheel.next_due()
+        for row in claimed:
+            self.wheel.add(Lane(row[2], row[3]), row[1], hints.encode(row[0], row[1]))
+        if self.wheel.next_due() < before:
+            self.alarm.ring()
+
+    async def step(self) -> float:
+        shards = self._membership.shards  # A shard that has moved is its new holder's to publish.
+        due = {
+            lane: ours
+            for lane, batch in self.wheel.take(self._clock.time(), _MOST).items()
+            if (ours := [hint for hint in batch if hint[hints.SHARD_BYTE] % SHARDS in shards])
+        }
+        if due:
+            published = await self._publisher.publish(due)
+            metrics.published.inc(published)
+            metrics.dropped.inc(sum(map(len, due.values())) - published)
+        return min(self.wheel.next_due() - self._clock.time(), _LONGEST_WAIT)

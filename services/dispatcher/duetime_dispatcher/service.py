@@ -1,0 +1,58 @@
+"""Puts a dispatcher together: one set of loops for each database, and one Kafka publisher."""
+
+import asyncio
+import contextlib
+import socket
+from functools import partial
+
+from duetime.broker import Publisher
+from duetime.errors import Unavailable
+from duetime.runtime.loops import Loops
+from duetime.runtime.service import Service
+from duetime.settings import Settings
+from duetime.store import Database, Store, fleet
+from duetime.store.notices import Notifier
+from duetime.telemetry import metrics
+from duetime_dispatcher import upkeep
+from duetime_dispatcher.claimer import Claimer
+from duetime_dispatcher.hinter import Hinter
+from duetime_dispatcher.membership import Membership
+from duetime_dispatcher.sweeper import Sweeper
+from duetime_dispatcher.ticker import Ticker
+
+
+async def serve(settings: Settings, listener: socket.socket) -> None:
+    publisher = Publisher(settings) if settings.kafka_bootstrap_servers else None
+    async with Store(settings.database_urls, connections=6) as store:
+        async with Loops() as loops:
+            service = Service(store, loops)
+            service.stop_on_signals()
+            if publisher:
+                loops.spawn("kafka", publisher.run())
+                metrics.kafka_up.labels("publisher").set_function(lambda: publisher.link.up)
+            for database in store.databases:
+                _start_loops(service, database, publisher)
+            if len(store.databases) > 1:
+                loops.run("copy", partial(upkeep.copy_between_databases, store))
+            async with service.serving(listener):
+                await service.stopping.wait()
+        # The others take its shards at once, and need not wait for its leases to run out.
+        with contextlib.suppress(Unavailable, TimeoutError):
+            async with asyncio.timeout(2):
+                await store.on_each(lambda database: fleet.leave(database, service.name))
+
+
+def _start_loops(service: Service, database: Database, publisher: Publisher | None) -> None:
+    loops, notifier = service.loops, Notifier(database)
+    membership = Membership(database, service.name, publisher)
+    loops.run(f"shards {database.name}", membership.step)
+    loops.run(f"ticker {database.name}", Ticker(database, membership, notifier).step)
+    loops.run(f"sweep {database.name}", Sweeper(database, notifier).step)
+    loops.run(f"tidy {database.name}", partial(upkeep.tidy, database))
+    loops.run(f"zones {database.name}", upkeep.Rezoner(database).step)
+    if publisher:
+        hinter = Hinter(database, membership, publisher)
+        claimer = Claimer(database, membership, hinter)
+        loops.run(f"hints {database.name}", hinter.step, hinter.alarm)
+        loops.run(f"claim {database.name}", claimer.step, claimer.alarm)
+        service.listen_for_notices(database, claimer.hear)

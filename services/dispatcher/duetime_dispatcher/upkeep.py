@@ -1,0 +1,41 @@
+"""Slow chores that any dispatcher may do, and that do no harm done twice."""
+
+import logging
+from uuid import UUID
+
+from duetime.model.ids import FIRST_ID
+from duetime.store import Database, Store, api_keys, fleet, queues, zones
+
+_TIDY_EVERY = 60.0
+_COPY_EVERY = 2.0
+_ZONES_EVERY = 3600.0
+
+log = logging.getLogger("duetime.dispatcher")
+
+
+async def tidy(database: Database) -> float:
+    await fleet.forget_the_gone(database)
+    await database.fetch("make_partitions")
+    return _TIDY_EVERY
+
+
+async def copy_between_databases(store: Store) -> float:
+    """Brings a database that was away up to date on what all of them hold."""
+    await queues.copy_between_databases(store)
+    await api_keys.copy_between_databases(store)
+    return _COPY_EVERY
+
+
+class Rezoner:
+    """Walks all schedules once after an upgrade has brought new time zone rules."""
+
+    def __init__(self, database: Database) -> None:
+        self._database = database
+        self._after: UUID | None = None
+
+    async def step(self) -> float:
+        if await zones.are_outdated(self._database):
+            self._after = await zones.recompute(self._database, self._after or FIRST_ID)
+            if self._after:
+                return 0.05
+        return _ZONES_EVERY

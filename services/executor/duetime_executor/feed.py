@@ -1,0 +1,135 @@
+"""One lane's work in one database: the hints that wait, and when to pull."""
+
+import asyncio
+from collections import deque
+from collections.abc import Callable
+from datetime import UTC, datetime
+
+from duetime.model.hints import due_of
+from duetime.model.lanes import Lane
+from duetime.store import Database, starts
+from duetime.store.bookmark import Bookmark
+from duetime.store.database import Row
+from duetime.store.starts import Start
+from duetime_executor import metrics
+
+PULL_EVERY = 0.5
+HEAD_START = 1.0
+"""With Kafka, hints have this long to start a job before the pull may."""
+
+_SIFT = 2000
+_HOLD_EARLY = 3.0
+
+
+class Feed:
+    """Times are by the database's clock. `changed` is called when hints come or go."""
+
+    def __init__(self, database: Database, lane: Lane, *, hinted: bool, changed: Callable[[], None]) -> None:
+        self.lane = lane
+        self.pull_at = 0.0
+        self._database, self._clock, self._hinted, self._changed = database, database.clock, hinted, changed
+        self._bookmark = Bookmark()
+        self._pulled_until = self._clock.now()
+        self._hints: deque[bytes] = deque()
+        self._aside = 0
+        self._stale = False
+        self._catching_up = False
+        self._last_hint_due = self._last_hint_at = 0.0
+
+    def __len__(self) -> int:
+        """The hints that it has been given and not yet tried."""
+        return len(self._hints) + self._aside
+
+    def has_work(self, now: float) -> bool:
+        if self.pull_at > now + PULL_EVERY:  # The clock was set back.
+            self.pull_at = now
+        return bool(self._hints) or self._catching_up or self.pull_at <= now
+
+    def add(self, hints: list[bytes]) -> None:
+        if self._database.failed_at:
+            return  # They would fill the room that other databases' hints need.
+        now = self._clock.time()
+        if hints and max(map(due_of, hints)) > now:
+            self._hold([hint for hint in hints if now < due_of(hint) <= now + _HOLD_EARLY])
+            hints = [hint for hint in hints if due_of(hint) <= now]
+        self._hints += hints
+        self._changed()
+
+    def expect(self, run_at: datetime) -> None:
+        """A notice has said that a job is due at this time."""
+        self._bookmark.rewind(run_at)
+        self.pull_at = min(self.pull_at, run_at.timestamp())
+
+    def drop_hints(self) -> None:
+        self._hints.clear()
+        self._changed()
+
+    async def take(self, start: Start, limit: int) -> list[Row]:
+        """Starts up to `limit` jobs, in one statement."""
+        now = self._clock.time()
+        if not self._hints or self.pull_at <= now:
+            return await self._pull(start, limit, now)
+        return await self._start_hinted(start, limit)
+
+    async def look_ahead(self) -> None:
+        """What follows a `take`, once its jobs are on their way."""
+        if self._stale and self._hints:
+            await self._sift()
+        if self._hinted or self._catching_up:
+            return
+        if due := await starts.next_due(self._database, self.lane, self._pulled_until):
+            self.pull_at = min(self.pull_at, due.timestamp())
+
+    async def _start_hinted(self, start: Start, limit: int) -> list[Row]:
+        batch = [self._hints.popleft() for _ in range(min(limit, len(self._hints)))]
+        self._aside += len(batch)
+        try:
+            rows = await starts.start_hinted(self._database, start, batch)
+        finally:
+            self._aside -= len(batch)
+            self._changed()
+        self._stale = not rows
+        if rows:
+            self._last_hint_due, self._last_hint_at = due_of(batch[-1]), self._clock.time()
+        metrics.started_by_hint.inc(len(rows))
+        metrics.stale_hints.inc(len(batch) - len(rows))
+        return rows
+
+    async def _pull(self, start: Start, limit: int, now: float) -> list[Row]:
+        self.pull_at = now + PULL_EVERY
+        self._pulled_until = datetime.fromtimestamp(max(self._pull_bound(now), 0), UTC)
+        rows = await starts.start_overdue(self._database, start, self._bookmark, self._pulled_until, limit)
+        self._catching_up = len(rows) == limit
+        metrics.started_by_pull.inc(len(rows))
+        return rows
+
+    def _pull_bound(self, now: float) -> float:
+        """While hints are at work the pull takes only what they have passed over, or it would take a whole spike."""
+        if not self._hinted:
+            return now
+        if self._hints and not self._stale:
+            return min(now, due_of(self._hints[0])) - HEAD_START
+        if now - self._last_hint_at < HEAD_START:
+            return min(now, self._last_hint_due) - HEAD_START
+        return now - HEAD_START
+
+    async def _sift(self) -> None:
+        """With few free slots, a long run of stale hints would otherwise take a statement for each few."""
+        batch = [self._hints.popleft() for _ in range(min(_SIFT, len(self._hints)))]
+        live = await starts.sift(self._database, self.lane, batch)
+        self._hints.extendleft(reversed(live))
+        self._stale = not live
+        metrics.stale_hints.inc(len(batch) - len(live))
+        self._changed()
+
+    def _hold(self, early: list[bytes]) -> None:
+        """The dispatcher's idea of the database's clock may be a little ahead of this one."""
+
+        def release() -> None:
+            self._aside -= len(early)
+            self.add(early)
+
+        if early:
+            self._aside += len(early)
+            wait = min(map(due_of, early)) - self._clock.time()
+            asyncio.get_running_loop().call_later(max(wait, 0.001), release)

@@ -1,0 +1,44 @@
+"""Stores one database's outcomes in batches. Their leases are renewed until it has."""
+
+import logging
+from collections.abc import Callable
+
+from duetime.model.outcomes import Outcome
+from duetime.runtime.batcher import Batcher
+from duetime.store import Database, finishes
+from duetime.store.notices import Notifier
+from duetime.telemetry.metrics import finished
+from duetime_executor import metrics
+from duetime_executor.leases import Leases
+
+BATCH = 2000
+
+log = logging.getLogger("duetime.executor")
+
+
+class Finisher:
+    def __init__(self, database: Database, leases: Leases, stored: Callable[[], None]) -> None:
+        self._database, self._leases, self._stored = database, leases, stored
+        self._notifier = Notifier(database)
+        self.batcher = Batcher(self._write, self._refuse, most=BATCH)
+
+    async def _write(self, outcomes: list[Outcome]) -> None:
+        result = await finishes.finish(self._database, outcomes)
+        for outcome in outcomes:
+            if lease := self._leases.get(outcome.token):
+                lease.unsettled -= 1
+        for kind, count in result.stored.items():
+            finished.labels(kind).inc(count)
+        if result.stale:
+            metrics.stale_writes.inc(result.stale)
+            log.warning(
+                "%d outcomes were refused: already stored, or their lease had moved on.", result.stale
+            )
+        self._notifier.tell(result.waiting)
+        self._stored()
+
+    def _refuse(self, outcome: Outcome, error: Exception) -> None:
+        """Its lease is left to run out, and the sweep then takes the job back."""
+        log.error("An outcome cannot be stored: %r", error, extra={"job_id": str(outcome.id)})
+        if lease := self._leases.get(outcome.token):
+            lease.lost = True

@@ -1,0 +1,151 @@
+"""Puts an executor together: an intake for each database, a consumer for each lane, and one set of slots."""
+
+import asyncio
+import contextlib
+import os
+import socket
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from functools import partial
+
+from duetime.app import App, Bound, running
+from duetime.broker import Consumer
+from duetime.errors import Unavailable
+from duetime.model.lanes import Lane, Urgency
+from duetime.runtime.loops import Loops
+from duetime.runtime.service import Service
+from duetime.store import Database, Store, fleet
+from duetime.telemetry.metrics import kafka_up
+from duetime_executor import built_in, drain, metrics
+from duetime_executor.feed import Feed
+from duetime_executor.inbox import Inbox
+from duetime_executor.intake import Intake
+from duetime_executor.keeper import Keeper
+from duetime_executor.leases import Leases
+from duetime_executor.runner import Runner
+from duetime_executor.settings import ExecutorSettings
+
+_REPORT_EVERY = 1.0
+_REPORT_LASTS = 5.0
+
+
+@dataclass(frozen=True)
+class Options:
+    queues: list[str]
+    urgencies: list[Urgency]
+    concurrency: int
+    drain: float
+
+    @property
+    def lanes(self) -> list[Lane]:
+        return [Lane(queue, urgency) for queue in self.queues for urgency in self.urgencies]
+
+
+async def serve(settings: ExecutorSettings, listener: socket.socket, app: App, options: Options) -> None:
+    threads = ThreadPoolExecutor(options.concurrency, thread_name_prefix="handler")
+    async with (
+        # A start that gets no answer must be given up on while its lease can still be recovered.
+        Store(settings.database_urls, connections=4, timeout=min(max(settings.lease / 3, 2), 10)) as store,
+        built_in.handlers(settings) as extra,
+        running(app, threads, extra) as handlers,
+        Loops() as loops,
+    ):
+        service = Service(store, loops)
+        executor = Executor(settings, options, service, handlers)
+        service.stop_on_signals()
+        await executor.start()
+        async with service.serving(listener):
+            await service.stopping.wait()
+            await executor.stop()
+
+
+class Executor:
+    def __init__(
+        self, settings: ExecutorSettings, options: Options, service: Service, handlers: dict[str, Bound]
+    ) -> None:
+        self._settings, self._options, self._service = settings, options, service
+        self._loop = asyncio.get_running_loop()
+        self._leases: Leases = {}
+        self._keeper = Keeper(settings, service.name, self._leases, self._give_up)
+        self._runner = Runner(handlers, options.concurrency, self._keeper)
+        share = -(-options.concurrency // len(service.store.databases))
+        self._intakes = {
+            database: Intake(database, self._runner, self._leases, service.name, settings.lease, share)
+            for database in service.store.databases
+        }
+        self._consumers: list[Consumer] = []
+        self._consuming: list[asyncio.Task[None]] = []
+        self._reporting: list[asyncio.Task[None]] = []
+        self._registered: set[Database] = set()
+        self._gave_up = False
+
+    async def start(self) -> None:
+        service, loops = self._service, self._service.loops
+        self._keeper.start()
+        service.other_loops.append(self._keeper.loops)
+        for lane in self._options.lanes:
+            self._serve_lane(lane)
+        metrics.partitions.set_function(lambda: sum(consumer.partitions for consumer in self._consumers))
+        await service.store.on_each(self._report)
+        for database, intake in self._intakes.items():
+            loops.run(f"intake {database.name}", intake.step, intake.alarm)
+            intake.finisher.batcher.start(loops, f"finish {database.name}")
+            self._reporting.append(loops.run(f"presence {database.name}", partial(self._report, database)))
+            if not self._consumers:
+                service.listen_for_notices(database, intake.hear)
+
+    async def stop(self) -> None:
+        store = self._service.store
+        for task in self._consuming:  # Leaving its groups now gives its partitions to the others.
+            task.cancel()
+        await drain.drain(list(self._intakes.values()), self._runner, self._options.drain)
+        for task in self._reporting:
+            task.cancel()
+        with contextlib.suppress(Unavailable, TimeoutError):
+            await asyncio.wait_for(store.on_each(partial(fleet.leave, name=self._service.name)), 0.5)
+        if self._runner.running():
+            await drain.abandon(store, self._leases, self._keeper.watchdog)
+            os._exit(1 if self._gave_up else 0)
+
+    def _serve_lane(self, lane: Lane) -> None:
+        hinted = bool(self._settings.kafka_bootstrap_servers)
+        inbox = Inbox(self._service.store)
+        for database, intake in self._intakes.items():
+            changed = partial(_tell_both, inbox, intake)
+            inbox.feeds[database] = Feed(database, lane, hinted=hinted, changed=changed)
+            intake.serve(inbox.feeds[database])
+        if hinted:
+            consumer = Consumer(self._settings, lane, inbox)
+            kafka_up.labels(str(lane)).set_function(lambda: consumer.link.up)
+            self._consumers.append(consumer)
+            self._consuming.append(self._service.loops.spawn(f"kafka {lane}", consumer.run()))
+
+    async def _report(self, database: Database) -> float:
+        if database not in self._registered:
+            await fleet.register_lanes(database, self._options.lanes)
+            self._registered.add(database)
+        await fleet.report(
+            database,
+            "executor",
+            self._service.name,
+            _REPORT_LASTS,
+            queues=self._options.queues,
+            urgencies=self._options.urgencies,
+            types=self._runner.types,
+            concurrency=self._options.concurrency,
+            running=self._runner.running(),
+            draining=self._service.stopping.is_set(),
+            broker=all(consumer.link.up for consumer in self._consumers) if self._consumers else None,
+        )
+        return _REPORT_EVERY
+
+    def _give_up(self) -> None:
+        """If the handler is blocking the event loop there can be no drain, and the watchdog ends the process."""
+        self._gave_up = True
+        self._keeper.watchdog.end_within(self._options.drain + drain.AFTER_DRAIN + 1)
+        self._loop.call_soon_threadsafe(self._service.stopping.set)
+
+
+def _tell_both(inbox: Inbox, intake: Intake) -> None:
+    inbox.changed()
+    intake.alarm.ring()

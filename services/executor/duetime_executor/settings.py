@@ -1,0 +1,7 @@
+"""The settings that only an executor reads."""
+
+from duetime.settings import Settings
+
+
+class ExecutorSettings(Settings):
+    pass

@@ -1,0 +1,130 @@
+"""What the publisher and the consumers share: how to connect, the topics, and how to outlive a failure."""
+
+import asyncio
+import contextlib
+import logging
+import re
+import ssl
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterable
+from typing import Any
+
+from aiokafka.admin import AIOKafkaAdminClient, NewTopic
+from aiokafka.errors import TopicAlreadyExistsError, for_code
+from aiokafka.helpers import create_ssl_context
+
+from duetime.errors import SetupError
+from duetime.model.lanes import Lane
+from duetime.settings import Settings
+
+PATIENCE = 10.0
+"""How long a client may make no progress before it is replaced."""
+
+# A hint that is an hour old has long been overtaken by the pull.
+_TOPIC_CONFIG = {"retention.ms": "3600000", "segment.ms": "600000", "message.timestamp.type": "LogAppendTime"}
+
+log = logging.getLogger("duetime.broker")
+
+
+class Cluster:
+    def __init__(self, settings: Settings) -> None:
+        self._settings = settings
+        password = settings.kafka_password
+        self.options: dict[str, Any] = {
+            "bootstrap_servers": re.findall(r"[^\s,]+", settings.kafka_bootstrap_servers or ""),
+            "client_id": "duetime",
+            "request_timeout_ms": 7000,
+            "metadata_max_age_ms": 15_000,
+            "security_protocol": settings.kafka_security_protocol,
+            "ssl_context": _tls(settings),
+            "sasl_mechanism": settings.kafka_sasl_mechanism,
+            "sasl_plain_username": settings.kafka_username,
+            "sasl_plain_password": password and password.get_secret_value(),
+        }
+
+    def topic(self, lane: Lane) -> str:
+        """Also the name of the lane's consumer group."""
+        return f"{self._settings.kafka_topic_prefix}.{lane}"
+
+    @contextlib.asynccontextmanager
+    async def admin(self) -> AsyncIterator[AIOKafkaAdminClient]:
+        admin = AIOKafkaAdminClient(**self.options)
+        async with started(admin.start, admin.close):
+            yield admin
+
+    async def ensure_topics(self, lanes: Iterable[Lane]) -> None:
+        async with self.admin() as admin, asyncio.timeout(PATIENCE):
+            # Asking for a topic by name could make the broker create it, with one partition.
+            missing = set(map(self.topic, lanes)).difference(await admin.list_topics())
+            if not missing:
+                return
+            copies = min(3, len((await admin.describe_cluster())["brokers"]))
+            partitions = self._settings.kafka_partitions
+            topics = [NewTopic(name, partitions, copies, topic_configs=_TOPIC_CONFIG) for name in missing]
+            for name, code, *_ in (await admin.create_topics(topics)).topic_errors:
+                if code not in (0, TopicAlreadyExistsError.errno):
+                    raise for_code(code)(f"cannot create the topic {name}")
+
+
+class Link:
+    """Keeps a client going by replacing it whenever it fails or stalls, and logs only the changes."""
+
+    def __init__(self, purpose: str) -> None:
+        self.up = False
+        self._purpose = purpose
+        self._reported = False
+
+    def works(self) -> None:
+        if self._reported:
+            log.info("Kafka is back.", extra={"client": self._purpose})
+        self.up, self._reported = True, False
+
+    async def keep(self, session: Callable[[], Awaitable[None]]) -> None:
+        this = asyncio.current_task()
+        assert this is not None
+        while not this.cancelling():  # aiokafka swallows a cancellation in places.
+            try:
+                await session()
+            except (
+                Exception,
+                asyncio.CancelledError,
+            ) as error:  # It also lets those of its own tasks escape.
+                if this.cancelling():
+                    break
+                if not self._reported:
+                    cause = repr(error.exceptions[0] if isinstance(error, ExceptionGroup) else error)
+                    log.warning(
+                        "Kafka is unavailable, so jobs start by the pull: %s",
+                        cause,
+                        extra={"client": self._purpose},
+                    )
+                self.up, self._reported = False, True
+                await asyncio.sleep(0.5)
+        raise asyncio.CancelledError
+
+
+@contextlib.asynccontextmanager
+async def started(
+    start: Callable[[], Awaitable[None]], stop: Callable[[], Awaitable[None]]
+) -> AsyncIterator[None]:
+    """Both can hang while the broker is down, so both have a deadline."""
+    try:
+        async with asyncio.timeout(3 * PATIENCE):
+            await start()
+        yield
+    finally:
+        stopping = asyncio.ensure_future(stop())
+        stopping.add_done_callback(lambda task: task.cancelled() or task.exception())
+        asyncio.get_running_loop().call_later(6 * PATIENCE, stopping.cancel)
+        await asyncio.wait([stopping], timeout=1.5)
+
+
+def _tls(settings: Settings) -> ssl.SSLContext | None:
+    if not settings.kafka_security_protocol.endswith("SSL"):
+        return None
+    try:
+        context: ssl.SSLContext = create_ssl_context(
+            cafile=settings.kafka_ca_file, certfile=settings.kafka_cert_file, keyfile=settings.kafka_key_file
+        )
+    except OSError as error:
+        raise SetupError(f"A DUETIME_KAFKA_*_FILE cannot be used: {error}. They are PEM files.") from None
+    return context

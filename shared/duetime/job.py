@@ -1,0 +1,56 @@
+"""What a handler is given, and the exceptions by which it says what should happen next."""
+
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+from typing import Any, Generic
+
+from typing_extensions import TypeVar
+
+from duetime.model.times import parse_duration
+
+Payload = TypeVar("Payload", default=Any)
+
+
+@dataclass(slots=True, eq=False)
+class Job(Generic[Payload]):
+    """One attempt at a job. A handler that takes a `Job[Model]` gets its payload validated as `Model`."""
+
+    id: str
+    """The same for every attempt. Delivery is at least once, so dedupe on it."""
+    type: str
+    payload: Payload
+    key: str | None
+    owner: str
+    queue: str
+    attempt: int
+    """Counts from 1."""
+    fence: int
+    """Higher for every start. A system downstream can refuse a lower one than it has seen."""
+    run_at: datetime
+    """When this attempt was due."""
+    scheduled_for: datetime
+    """When the job was first due, or its schedule's slot. Retries never change it."""
+    schedule_id: str | None = None
+    traceparent: str | None = None
+    cancelled: bool = False
+    """Set when the handler must stop. An async one is also cancelled; a plain `def` should poll this."""
+
+
+class PermanentError(Exception):
+    """Raise it to end the job `dead` at once, because trying again cannot help."""
+
+
+class Snooze(Exception):
+    """Raise it to run the job again after `delay`. It spends no attempt."""
+
+    def __init__(self, delay: str | float | timedelta) -> None:
+        super().__init__(delay)
+        self.delay = parse_duration(delay)
+
+
+class Retry(Exception):
+    """Raise it to fail this attempt, and wait `after` in place of the backoff."""
+
+    def __init__(self, reason: str, *, after: str | float | timedelta) -> None:
+        super().__init__(reason)
+        self.after = parse_duration(after)

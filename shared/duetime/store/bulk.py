@@ -1,0 +1,67 @@
+"""Changes many jobs or schedules by a filter, in batches that each commit alone and hold up nothing."""
+
+from collections.abc import Awaitable, Callable
+from functools import partial
+from uuid import UUID
+
+from msgspec import structs
+
+from duetime.model.filters import JobMatch
+from duetime.model.ids import LAST_ID
+from duetime.model.records import BulkResult
+from duetime.model.requests import ScheduleFilter
+from duetime.store import jobs, replays, schedule_edits, schedules
+from duetime.store.cluster import Store
+from duetime.store.database import Database
+from duetime.store.pages import Scan
+
+_BATCH = 1000
+
+Scanner = Callable[[Database, UUID, int], Awaitable[Scan]]
+Change = Callable[[Database, list[UUID]], Awaitable[int]]
+
+
+async def cancel(store: Store, match: JobMatch, limit: int, dry_run: bool) -> BulkResult:
+    async def change(database: Database, ids: list[UUID]) -> int:
+        return sum([(await database.fetch(f"cancel_{status}", ids=ids))[0][0] for status in match.statuses])
+
+    return await _each_match(store, partial(jobs.scan, match=match), None if dry_run else change, limit)
+
+
+async def replay(store: Store, match: JobMatch, limit: int, dry_run: bool, over: float) -> BulkResult:
+    scan = partial(jobs.scan, match=match)
+    remaining = total = (await _each_match(store, scan, None, limit)).matched if over else 0
+
+    async def change(database: Database, ids: list[UUID]) -> int:
+        nonlocal remaining
+        # The scan goes from the newest down, and the oldest should run first.
+        delays = {id: over * max(remaining - place, 0) / (total or 1) for place, id in enumerate(ids, 1)}
+        remaining -= len(ids)
+        return (await replays.replay(database, delays))[0]
+
+    return await _each_match(store, scan, None if dry_run else change, limit)
+
+
+async def set_paused(
+    store: Store, match: ScheduleFilter, paused: bool, limit: int, dry_run: bool
+) -> BulkResult:
+    """Only schedules that would change count as matches, so that repeating the call makes progress."""
+    if match.paused is paused:
+        return BulkResult(0, 0, more=False)
+    scan = partial(schedules.scan, match=structs.replace(match, paused=not paused))
+    change = partial(schedule_edits.set_paused, paused=paused)
+    return await _each_match(store, scan, None if dry_run else change, limit)
+
+
+async def _each_match(store: Store, scan: Scanner, change: Change | None, limit: int) -> BulkResult:
+    result = BulkResult(0, 0, more=False)
+    for database in store.databases:
+        before: UUID | None = LAST_ID
+        while before and not result.more:
+            room = limit - result.matched
+            found, before = await scan(database, before, min(room + 1, _BATCH))
+            result.more = len(found) > room
+            if ids := list(found)[:room]:
+                result.matched += len(ids)
+                result.changed += await change(database, ids) if change else 0
+    return result

@@ -1,0 +1,98 @@
+"""Moves, edits, cancels and replays single jobs. Each answers the job as it then is."""
+
+from collections.abc import Callable
+from datetime import datetime
+from uuid import UUID
+
+from msgspec import structs
+
+from duetime.errors import Conflict, Unavailable
+from duetime.model import jobs as model
+from duetime.model.filters import JobMatch
+from duetime.model.jobs import NewJob, Work
+from duetime.model.records import JobRecord
+from duetime.model.requests import JobEdit
+from duetime.store import jobs, replays
+from duetime.store.cluster import Store
+from duetime.store.database import Row, Session
+
+_TRIES = 20
+
+
+async def edit(store: Store, id: UUID, owner: str | None, request: JobEdit) -> JobRecord:
+    due = model.due_of(request, store.now())
+    model.apply_options(Work(""), request)
+
+    def change(row: Row) -> tuple[Work, datetime]:
+        work = model.apply_options(Work(*[row[name] for name in Work.__struct_fields__]), request)
+        return work, due.given(row["run_at"] if request.delay is None else row["now"])
+
+    return await _rewrite(store, id, owner, change, None)
+
+
+async def replace(store: Store, id: UUID, job: NewJob) -> JobRecord:
+    """From now on its key stands for this request."""
+    return await _rewrite(
+        store, id, job.owner, lambda row: (job.work, job.due.given(row["now"])), job.fingerprint
+    )
+
+
+async def cancel(store: Store, id: UUID, owner: str | None, *, interrupt: bool = False) -> JobRecord:
+    """The job is `cancelled`, or `running` if it has been told to stop."""
+    database = store.for_id(id)
+    for _ in range(_TRIES):  # It may change its status between the look and the write.
+        job = await jobs.get(store, id, owner)
+        if job.status == "cancelled":
+            return job
+        if job.status in ("waiting", "dead"):
+            await database.fetch(f"cancel_{job.status}", ids=[id])
+        elif job.status != "running":
+            raise in_the_way(job, "It has finished, so there is nothing to cancel.")
+        elif not interrupt:
+            raise in_the_way(job, "To stop it, add `?interrupt=true`.")
+        elif await database.fetch("interrupt", id=id):
+            return job
+    raise Unavailable(f"Job {id} keeps changing its status. Try again.")
+
+
+async def replay(store: Store, id: UUID, owner: str | None) -> JobRecord:
+    job = await jobs.get(store, id, owner)
+    if job.status == "dead":
+        replayed, _ = await replays.replay(store.for_id(id), {id: 0})
+        job = await jobs.get(store, id, owner)
+        if replayed:
+            return job
+    if job.status == "dead":
+        raise in_the_way(job, "Its schedule has an unfinished run, which it may not overlap.", code="overlap")
+    raise in_the_way(job, "Only a dead job can be replayed.")
+
+
+def in_the_way(job: JobRecord, way_out: str, code: str = "wrong_status") -> Conflict:
+    return Conflict(
+        f"Job {job.id} is {job.status}. {way_out}", code=code, job={"id": job.id, "status": job.status}
+    )
+
+
+async def _rewrite(
+    store: Store,
+    id: UUID,
+    owner: str | None,
+    change: Callable[[Row], tuple[Work, datetime]],
+    fingerprint: bytes | None,
+) -> JobRecord:
+    async def rewrite(session: Session) -> JobRecord | None:
+        for row in await session.fetch("lock_job", id=id):
+            if row["token"] is None and owner in (None, row["owner"]):
+                work, run_at = change(row)
+                await session.fetch(
+                    "edit_job", id=id, run_at=run_at, fingerprint=fingerprint, **structs.asdict(work)
+                )
+                return (await jobs.read(session, [id], JobMatch()))[id]
+        return None
+
+    for _ in range(_TRIES):
+        if job := await store.for_id(id).transact(rewrite):
+            return job
+        if (job := await jobs.get(store, id, owner)).status != "waiting":
+            raise in_the_way(job, "Only a waiting job can be moved or edited.")
+    raise Unavailable(f"Job {id} keeps changing its status. Try again.")

@@ -1,0 +1,193 @@
+"""Creates, edits, pauses, triggers and deletes schedules. Each change ends with a tick, in one transaction."""
+
+import itertools
+from collections.abc import Callable, Sequence
+from datetime import datetime
+from uuid import UUID
+
+from msgspec import structs
+
+from duetime.errors import Conflict
+from duetime.model import changes, ids
+from duetime.model.filters import JobMatch
+from duetime.model.jobs import Work
+from duetime.model.records import ItemResult, JobRecord, ScheduleRecord
+from duetime.model.requests import ScheduleEdit
+from duetime.model.schedules import Definition, NewSchedule, Timing, edited
+from duetime.store import jobs, schedules, ticks
+from duetime.store.cluster import Store
+from duetime.store.database import Database, Row, Session, as_json
+
+_BATCH = 1000
+
+Revision = Callable[[Row, Definition], tuple[Definition, bytes | None]]
+"""From a schedule's row and definition to the one it should have, and that request's fingerprint."""
+
+
+async def create(store: Store, requests: Sequence[NewSchedule], *, update: bool) -> list[ItemResult]:
+    """Answers in the requests' order. With `update`, a schedule whose name is taken replaces that one."""
+    spare = store.any_shards()
+    shards = [
+        next(spare) if new.name is None else schedules.shard_of_name(new.owner, new.name) for new in requests
+    ]
+    wanted = dict(zip(ids.new_ids(store.now(), shards), requests, strict=True))
+    results: dict[UUID, ItemResult] = {}
+    for database, group in store.group(wanted, ids.shard_of).items():
+        while pending := list(itertools.islice((id for id in group if id not in results), _BATCH)):
+            results |= await _create_batch(database, {id: wanted[id] for id in pending}, update)
+    return [results[id] for id in wanted]
+
+
+async def edit(store: Store, id: UUID, owner: str | None, request: ScheduleEdit) -> ScheduleRecord:
+    await schedules.get(store, id, owner)
+    await _revise(store.for_id(id), [id], lambda _, old: (edited(old, request, store.now()), None))
+    return await schedules.get(store, id, owner)
+
+
+async def set_paused(database: Database, schedule_ids: list[UUID], *, paused: bool) -> int:
+    return len(
+        await _revise(database, schedule_ids, lambda _, old: (structs.replace(old, paused=paused), None))
+    )
+
+
+async def delete(store: Store, id: UUID, owner: str | None) -> ScheduleRecord:
+    """A job that is already due or running is left to finish. Answers the schedule as it was."""
+
+    async def remove(session: Session) -> None:
+        await ticks.reopen(session, [id])
+        await session.fetch("delete_schedule", id=id)
+
+    schedule = await schedules.get(store, id, owner)
+    await store.for_id(id).transact(remove)
+    return structs.replace(schedule, next_run_at=None)
+
+
+async def trigger(store: Store, id: UUID, owner: str | None) -> JobRecord | None:
+    """Answers the extra run's job, or None if it will be made when the unfinished run ends."""
+
+    async def add_run(session: Session) -> JobRecord | None:
+        if not (state := (await ticks.reopen(session, [id])).get(id)):
+            raise schedules.not_found(id)
+        if state.unfinished and state.timing.overlap == "skip":
+            raise Conflict(
+                f"Schedule {id} has an unfinished run, job {state.unfinished.newest}, and its overlap policy is "
+                "`skip`. Wait for that job, or cancel it.",
+                code="overlap",
+            )
+        state.progress.triggered = True
+        await ticks.advance(session, [state])
+        if state.progress.error:
+            raise Conflict(f"Schedule {id} cannot be computed: {state.progress.error}", code="broken")
+        if state.triggered_job is None:
+            return None
+        return (await jobs.read(session, [state.triggered_job], JobMatch()))[state.triggered_job]
+
+    await schedules.get(store, id, owner)
+    return await store.for_id(id).transact(add_run)
+
+
+async def _create_batch(
+    database: Database, wanted: dict[UUID, NewSchedule], update: bool
+) -> dict[UUID, ItemResult]:
+    """Leaves out one whose name was taken and has been freed since."""
+
+    async def insert(session: Session) -> list[UUID]:
+        now = database.clock.now()
+        rows = [
+            _row(
+                id,
+                new.definition,
+                new.fingerprint,
+                owner=new.owner,
+                name=new.name,
+                created_at=now,
+                updated_at=now,
+            )
+            for id, new in wanted.items()
+        ]
+        shards = list({ids.shard_of(id) for id in wanted})
+        created = [
+            id for (id,) in await session.fetch("insert_schedules", schedules=as_json(rows), shards=shards)
+        ]
+        await ticks.advance(session, [_first_state(id, wanted[id].definition, now) for id in created])
+        return created
+
+    results = {id: ItemResult(str(id), "created") for id in await database.transact(insert)}
+    if not (taken := {id: new for id, new in wanted.items() if id not in results}):
+        return results
+    rows = await database.fetch(
+        "read_schedule_names",
+        owners=[new.owner for new in taken.values()],
+        names=[new.name for new in taken.values()],
+    )
+    by_name = {(row["owner"], row["name"]): row for row in rows}
+    holders = {
+        id: by_name[new.owner, new.name] for id, new in taken.items() if (new.owner, new.name) in by_name
+    }
+    updated: set[UUID] = set()
+    if update:
+        last = {holder["id"]: taken[id] for id, holder in holders.items()}
+        updated = await _revise(database, list(last), lambda row, _: _replacement(last[row["id"]]))
+    for id, holder in holders.items():
+        if holder["id"] in updated:
+            results[id] = ItemResult(str(holder["id"]), "updated")
+        else:
+            same = update or holder["fingerprint"] == taken[id].fingerprint
+            results[id] = ItemResult(str(holder["id"]), "existing" if same else "conflict")
+    return results
+
+
+async def _revise(database: Database, schedule_ids: list[UUID], revision: Revision) -> set[UUID]:
+    """Answers those that changed. The others are not written, and keep their next slot."""
+
+    async def revise(session: Session) -> set[UUID]:
+        await session.fetch("lock_schedules", ids=schedule_ids)
+        changed: dict[UUID, tuple[Definition, bytes | None]] = {}
+        for row in await session.fetch("read_schedules", ids=schedule_ids):
+            old = _definition(row)
+            new, fingerprint = revision(row, old)
+            if (new.timing, new.work) != (old.timing, old.work) or new.paused not in (None, old.paused):
+                changed[row["id"]] = new, fingerprint
+        if changed:
+            states = await ticks.reopen(session, list(changed))
+            await session.fetch(
+                "update_schedules", schedules=as_json([_row(id, *new) for id, new in changed.items()])
+            )
+            await ticks.advance(
+                session, [_changed_state(states[id], new) for id, (new, _) in changed.items()]
+            )
+        return set(changed)
+
+    return await database.transact(revise)
+
+
+def _replacement(new: NewSchedule) -> tuple[Definition, bytes]:
+    return new.definition, new.fingerprint
+
+
+def _first_state(id: UUID, definition: Definition, now: datetime) -> ticks.State:
+    progress = changes.begin(id, definition.timing, now)
+    changes.set_paused(progress, bool(definition.paused), now)
+    return ticks.State(progress, definition.timing, None, now)
+
+
+def _changed_state(state: ticks.State, new: Definition) -> ticks.State:
+    state.skips = changes.retime(state.progress, state.timing, new.timing, state.now)
+    state.timing = new.timing
+    if new.paused is not None:
+        changes.set_paused(state.progress, new.paused, state.now)
+    return state
+
+
+def _definition(row: Row) -> Definition:
+    timing = Timing(*[row[name] for name in Timing.__struct_fields__])
+    return Definition(timing, Work(*[row[name] for name in Work.__struct_fields__]), row["paused"])
+
+
+def _row(id: UUID, definition: Definition, fingerprint: bytes | None, **more: object) -> dict[str, object]:
+    bytea = fingerprint and f"\\x{fingerprint.hex()}"
+    return (
+        {"id": id, "fingerprint": bytea, **more}
+        | structs.asdict(definition.timing)
+        | structs.asdict(definition.work)
+    )

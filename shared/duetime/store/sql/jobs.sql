@@ -1,0 +1,47 @@
+-- name: job_matches
+status = ANY (:statuses::text[])
+AND (:queue::text IS NULL OR queue = :queue)
+AND (:type::text IS NULL OR type = :type)
+AND (:owner::text IS NULL OR owner = :owner)
+AND (:schedule_id::uuid IS NULL OR schedule_id = :schedule_id)
+AND (:error_contains::text IS NULL OR strpos(lower(error), lower(:error_contains)) > 0)
+AND (:created_after::timestamptz IS NULL OR created_at >= :created_after)
+AND (:created_before::timestamptz IS NULL OR created_at < :created_before)
+AND (:run_after::timestamptz IS NULL OR run_at >= :run_after)
+AND (:run_before::timestamptz IS NULL OR run_at < :run_before)
+AND (:finished_after::timestamptz IS NULL OR finished_at >= :finished_after)
+AND (:finished_before::timestamptz IS NULL OR finished_at < :finished_before)
+
+-- name: read_jobs
+SELECT *, array_to_json(attempts) AS earlier FROM duetime.all_jobs
+WHERE id = ANY (:ids::uuid[]) AND (@job_matches) IS TRUE;
+
+-- name: pick_jobs
+-- Gives the matches among `scanned`, and the row at which the cap cut the scan short.
+SELECT id, size, matches, position = :cap AS capped FROM (
+    SELECT id, (@job_matches) IS TRUE AS matches, row_number() OVER () AS position,
+           octet_length(payload) + coalesce(octet_length(result), 0) + coalesce(pg_column_size(attempts), 0) AS size
+    FROM scanned
+) AS numbered
+WHERE matches OR position = :cap
+LIMIT :limit
+
+-- name: scan_jobs
+WITH scanned AS (
+    SELECT * FROM duetime.all_jobs WHERE place = ANY (:places::text[]) AND id < :before
+    ORDER BY id DESC LIMIT :cap
+) @pick_jobs;
+
+-- name: scan_schedule_jobs
+WITH scanned AS (
+    SELECT * FROM duetime.all_jobs
+    WHERE place = ANY (:places::text[]) AND schedule_id = :schedule_id AND (schedule_id, id) < (:schedule_id, :before)
+    ORDER BY id DESC LIMIT :cap
+) @pick_jobs;
+
+-- name: scan_running_jobs
+WITH scanned AS (
+    SELECT * FROM duetime.all_jobs
+    WHERE place = 'live' AND id = ANY (ARRAY(SELECT id FROM duetime.leases, unnest(job_ids) AS id WHERE id < :before))
+    ORDER BY id DESC LIMIT :cap
+) @pick_jobs;

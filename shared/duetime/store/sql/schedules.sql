@@ -1,0 +1,72 @@
+-- name: insert_schedules
+INSERT INTO duetime.schedules
+SELECT * FROM json_populate_recordset(NULL::duetime.schedules, :schedules)
+WHERE (SELECT duetime.require_shards(:shards))
+ORDER BY name, owner, id
+ON CONFLICT DO NOTHING
+RETURNING id;
+
+-- name: update_schedules
+UPDATE duetime.schedules AS s
+SET (updated_at, fingerprint, spec, time_zone, on_gap, on_repeat, start_at, end_at, misfire, misfire_grace, overlap,
+     spread, alert_after, type, payload, queue, urgency, timeout, max_attempts, backoff_initial, backoff_max,
+     expires_after)
+  = (now(), coalesce(n.fingerprint, s.fingerprint), n.spec, n.time_zone, n.on_gap, n.on_repeat, n.start_at, n.end_at,
+     n.misfire, n.misfire_grace, n.overlap, n.spread, n.alert_after, n.type, n.payload, n.queue, n.urgency, n.timeout,
+     n.max_attempts, n.backoff_initial, n.backoff_max, n.expires_after)
+FROM json_populate_recordset(NULL::duetime.schedules, :schedules) AS n
+WHERE s.id = ANY (ARRAY[n.id]);
+
+-- name: delete_schedule
+WITH progress AS (
+    DELETE FROM duetime.schedule_progress WHERE id = :id
+), skips AS (
+    DELETE FROM duetime.skips WHERE schedule_id = :id
+)
+DELETE FROM duetime.schedules WHERE id = :id;
+
+-- name: read_schedules
+SELECT s.*, (SELECT paused_at IS NOT NULL FROM duetime.schedule_progress WHERE id = s.id) AS paused
+FROM duetime.schedules AS s WHERE id = ANY (:ids::uuid[]);
+
+-- name: read_schedule_names
+SELECT s.owner, s.name, s.id, s.fingerprint
+FROM unnest(:owners::text[], :names::text[]) AS n (owner, name),
+     LATERAL (SELECT * FROM duetime.schedules WHERE name = n.name AND owner = n.owner LIMIT 1) AS s;
+
+-- name: read_prefixed_schedules
+SELECT id FROM duetime.schedules WHERE name >= :prefix AND name <= :prefix || repeat(U&'\+10FFFF', 255) LIMIT :limit;
+
+-- name: read_maybe_silent
+SELECT id FROM duetime.schedule_progress WHERE silent_at <= now() ORDER BY silent_at LIMIT :limit;
+
+-- name: pick_schedules
+SELECT id, size, matches, position = :cap AS capped FROM (
+    SELECT id, octet_length(payload) AS size, row_number() OVER () AS position,
+           (:owner::text IS NULL OR owner = :owner)
+           AND (:name_prefix::text IS NULL OR starts_with(name, :name_prefix))
+           AND (:paused::boolean IS NULL AND :silent::boolean IS NOT TRUE OR (
+               SELECT (:paused IS NULL OR :paused = (paused_at IS NOT NULL)) AND (:silent IS NOT TRUE OR silent_at <= now())
+               FROM duetime.schedule_progress WHERE id = scanned.id
+           )) AS matches
+    FROM scanned
+) AS numbered
+WHERE matches OR position = :cap
+LIMIT :limit
+
+-- name: scan_schedules
+WITH scanned AS (SELECT * FROM duetime.schedules WHERE id < :before ORDER BY id DESC LIMIT :cap) @pick_schedules;
+
+-- name: scan_given_schedules
+WITH scanned AS (
+    SELECT * FROM duetime.schedules WHERE id = ANY (:ids::uuid[]) ORDER BY id DESC LIMIT :cap
+) @pick_schedules;
+
+-- name: read_runs
+SELECT id, status, scheduled_for, run_at, started_at, finished_at, attempt, left(error, 1000) AS error
+FROM duetime.all_jobs WHERE schedule_id = :id AND (schedule_id, id) < (:id, :before)
+ORDER BY id DESC LIMIT :limit;
+
+-- name: read_skips
+SELECT first_slot, last_slot, count, reason FROM duetime.skips WHERE schedule_id = :id AND first_slot <= :until
+ORDER BY first_slot DESC LIMIT :limit;

@@ -1,0 +1,116 @@
+-- name: lock_waking_schedules
+-- A schedule that its shard's holder has left for a second is anyone's, so none waits for a handover.
+SELECT wake_at, id FROM duetime.schedule_progress
+WHERE (wake_at, id) > (:after_at, :after_id) AND wake_at <= now()
+  AND ((:shards::bigint >> duetime.shard_of(id)) & 1 = 1 OR wake_at < now() - interval '1s') IS TRUE
+ORDER BY wake_at, id LIMIT :limit
+FOR UPDATE SKIP LOCKED;
+
+-- name: lock_schedules
+SELECT id FROM duetime.schedule_progress WHERE id = ANY (:ids::uuid[]) ORDER BY id FOR UPDATE;
+
+-- name: withdraw_jobs
+WITH withdrawn AS (
+    DELETE FROM duetime.jobs AS j USING duetime.schedule_progress AS p
+    WHERE p.id = ANY (:ids::uuid[]) AND j.schedule_id = ANY (ARRAY[p.id])
+      AND (j.scheduled_for = p.last_slot AND j.first_started_at IS NULL AND j.run_at > clock_timestamp()) IS TRUE
+    RETURNING j.schedule_id, j.scheduled_for
+)
+UPDATE duetime.schedule_progress AS p SET next_slot = w.scheduled_for, last_slot = NULL
+FROM withdrawn AS w WHERE p.id = ANY (ARRAY[w.schedule_id]);
+
+-- name: read_states
+-- The columns of Progress, brought up to date with the schedule's jobs; of Timing; and of Unfinished.
+-- One snapshot covers the live table and history, so a job that is moving between them is seen once.
+SELECT p.id, p.next_slot, p.watched_from, p.last_slot, p.wake_at, p.silent_at,
+       greatest(p.last_start_at, live.started_at, ended.started_at), greatest(p.last_finish_at, ended.finished_at),
+       greatest(p.last_success_at, ended.succeeded_at), live.ids[cardinality(live.ids)],
+       p.paused_at, p.pauses, p.skipping_from, p.skipping_for, p.triggered, p.error,
+       s.spec, s.time_zone, s.on_gap, s.on_repeat, s.start_at, s.end_at, s.misfire, s.misfire_grace, s.overlap,
+       s.spread, s.alert_after,
+       live.ids[1], live.made_at, live.unstarted, live.ahead,
+       now()
+FROM duetime.schedule_progress AS p
+JOIN duetime.schedules AS s ON s.id = ANY (ARRAY[p.id]),
+LATERAL (
+    SELECT array_agg(id) AS ids, max(created_at) AS made_at, bool_or(first_started_at IS NULL) AS unstarted,
+           min(run_at) FILTER (WHERE first_started_at IS NULL AND run_at > now()) AS ahead,
+           max(first_started_at) AS started_at
+    FROM (SELECT * FROM duetime.jobs WHERE schedule_id = p.id ORDER BY id DESC LIMIT 100) AS newest
+) AS live,
+LATERAL (
+    SELECT max(first_started_at) AS started_at,
+           max(finished_at) FILTER (WHERE first_started_at IS NOT NULL) AS finished_at,
+           max(finished_at) FILTER (WHERE status = 'done') AS succeeded_at
+    FROM (
+        SELECT * FROM duetime.all_jobs
+        WHERE place <> 'live' AND schedule_id = p.id AND (schedule_id, id) >= (p.id, p.open_from)
+          AND p.open_from IS NOT NULL
+          AND finished_at BETWEEN coalesce(p.last_finish_at, s.created_at) - interval '1m' AND now() + interval '1m'
+        ORDER BY id DESC LIMIT 100
+    ) AS newest
+) AS ended
+WHERE p.id = ANY (:ids::uuid[]);
+
+-- name: save_ticks
+WITH made AS (
+    INSERT INTO duetime.jobs (id, schedule_id, scheduled_for, run_at, expires_at, awaited, owner, type, payload, queue,
+                              urgency, timeout, max_attempts, backoff_initial, backoff_max, expires_after)
+    SELECT j.id, s.id, j.scheduled_for, j.run_at, least(j.expires_at, j.run_at + s.expires_after * interval '1s'),
+           j.id = ANY (:awaited::uuid[]), s.owner, s.type, s.payload, s.queue, s.urgency, s.timeout, s.max_attempts,
+           s.backoff_initial, s.backoff_max, s.expires_after
+    FROM json_to_recordset(:jobs)
+             AS j (id uuid, schedule_id uuid, scheduled_for timestamptz, run_at timestamptz, expires_at timestamptz)
+    JOIN duetime.schedules AS s ON s.id = ANY (ARRAY[j.schedule_id])
+    ON CONFLICT DO NOTHING
+    RETURNING id, queue, urgency, run_at
+), skipped AS (
+    INSERT INTO duetime.skips AS k (schedule_id, first_slot, last_slot, count, reason)
+    SELECT schedule_id, first_slot, last_slot, count, reason FROM json_populate_recordset(NULL::duetime.skips, :skips)
+    ON CONFLICT (schedule_id, first_slot)
+    DO UPDATE SET last_slot = excluded.last_slot, count = k.count + excluded.count, recorded_at = now()
+), marked AS (
+    UPDATE duetime.jobs SET awaited = true
+    WHERE id = ANY (ARRAY(SELECT id FROM duetime.jobs WHERE id = ANY (:awaited) FOR UPDATE SKIP LOCKED))
+    RETURNING id
+), missed AS (
+    -- The job has just ended, or is ending, and left no word.
+    INSERT INTO duetime.wakeups (job_id, schedule_id)
+    SELECT * FROM unnest(:awaited, :awaiting::uuid[]) AS a (job_id, schedule_id)
+    WHERE job_id NOT IN (SELECT id FROM marked UNION ALL SELECT id FROM made)
+    ON CONFLICT DO NOTHING
+), advanced AS (
+    INSERT INTO duetime.schedule_progress
+    SELECT * FROM json_populate_recordset(NULL::duetime.schedule_progress, :progress)
+    ON CONFLICT (id) DO UPDATE
+    SET (next_slot, watched_from, last_slot, wake_at, silent_at, last_start_at, last_finish_at, last_success_at,
+         open_from, paused_at, pauses, skipping_from, skipping_for, triggered, error)
+      = (excluded.next_slot, excluded.watched_from, excluded.last_slot, excluded.wake_at, excluded.silent_at,
+         excluded.last_start_at, excluded.last_finish_at, excluded.last_success_at, excluded.open_from,
+         excluded.paused_at, excluded.pauses, excluded.skipping_from, excluded.skipping_for, excluded.triggered,
+         excluded.error)
+)
+SELECT queue, urgency, min(run_at) FROM made GROUP BY queue, urgency;
+
+-- name: deliver_wakeups
+WITH taken AS (
+    DELETE FROM duetime.wakeups AS w
+    USING (
+        SELECT ctid FROM duetime.wakeups WHERE ended_at >= :after ORDER BY ended_at LIMIT :limit FOR UPDATE SKIP LOCKED
+    ) AS oldest
+    WHERE w.ctid = ANY (ARRAY[oldest.ctid])
+    RETURNING schedule_id, ended_at
+), woken AS (
+    UPDATE duetime.schedule_progress SET wake_at = least(wake_at, now())
+    WHERE id = ANY (ARRAY(SELECT schedule_id FROM taken))
+)
+SELECT count(*), max(ended_at) FROM taken;
+
+-- name: read_tzdata
+SELECT tzdata FROM duetime.installation;
+
+-- name: write_tzdata
+UPDATE duetime.installation SET tzdata = :version;
+
+-- name: scan_zoned_schedules
+SELECT id, time_zone <> 'UTC' AS zoned FROM duetime.schedules WHERE id > :after ORDER BY id LIMIT :limit;

@@ -1,0 +1,54 @@
+"""Metrics that more than one service exports, and a histogram that is cheap enough for every job."""
+
+from bisect import bisect_left
+from collections.abc import Iterator, Sequence
+from itertools import accumulate
+
+import prometheus_client
+from prometheus_client import Counter, Gauge
+from prometheus_client.core import HistogramMetricFamily
+from prometheus_client.registry import Collector
+
+prometheus_client.disable_created_metrics()  # type: ignore[no-untyped-call]
+
+SECONDS = (0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2, 3, 5, 10, 30, 60, 300, 900, 3600)
+
+finished = Counter(
+    "duetime_jobs_finished",
+    "Attempts whose outcome was stored: the job's final status, or why it waits again.",
+    ["outcome"],
+)
+kafka_up = Gauge(
+    "duetime_kafka_up", "Whether this process reaches Kafka. Absent with Postgres alone.", ["client"]
+)
+
+
+class Series:
+    """Takes no lock, so it is for one thread only. That makes it a tenth of the library's cost."""
+
+    __slots__ = ("counts", "sum")
+
+    def __init__(self) -> None:
+        self.counts = [0] * (len(SECONDS) + 1)
+        self.sum = 0.0
+
+    def observe(self, seconds: float) -> None:
+        self.counts[bisect_left(SECONDS, seconds)] += 1
+        self.sum += seconds
+
+
+class SecondsHistogram(Collector):
+    def __init__(self, name: str, description: str, labels: Sequence[str]) -> None:
+        self._name, self._description, self._labels = name, description, labels
+        self._series: dict[tuple[str, ...], Series] = {}
+        prometheus_client.REGISTRY.register(self)
+
+    def labels(self, *values: str) -> Series:
+        return self._series.get(values) or self._series.setdefault(values, Series())
+
+    def collect(self) -> Iterator[HistogramMetricFamily]:
+        family = HistogramMetricFamily(self._name, self._description, labels=self._labels)
+        bounds = [*(str(float(bound)) for bound in SECONDS), "+Inf"]
+        for values, series in list(self._series.items()):
+            family.add_metric(values, list(zip(bounds, accumulate(series.counts), strict=True)), series.sum)
+        yield family
