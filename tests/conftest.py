@@ -1,0 +1,4 @@
+pytest_plugins = [
+    "tests.support.installation",
+    "tests.support.servers",
+]
