@@ -1,0 +1,48 @@
+# Needs Python 3.11 or newer. Each target installs what else it needs, into .venv and the user's cache.
+# ARGS goes to the target's command: `make dev ARGS=--kafka`, `make test ARGS="-k lease"`.
+
+PYTHON ?= python3
+BIN := .venv/bin
+INSTALLED := .venv/.installed
+
+.PHONY: dev install test test-long lint lock
+
+dev: $(INSTALLED)
+	$(BIN)/duetime dev examples.hello:app $(ARGS)
+
+install: $(INSTALLED)
+
+test: $(INSTALLED)
+	$(BIN)/pytest -m "not long" $(ARGS)
+
+test-long: $(INSTALLED)
+	$(BIN)/pytest -m long $(ARGS)
+
+lint: $(INSTALLED)
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+# Keeps the versions that are locked already. `make lock ARGS=--upgrade` moves them.
+lock: | $(BIN)/uv
+	$(BIN)/uv pip compile pyproject.toml --all-extras --group dev --universal --python-version 3.11 \
+		--generate-hashes --custom-compile-command "make lock" --quiet --output-file requirements.txt $(ARGS)
+
+$(INSTALLED): pyproject.toml requirements.txt | $(BIN)/uv
+	$(BIN)/uv pip install --quiet --python $(BIN)/python --require-hashes --requirement requirements.txt
+	$(BIN)/uv pip install --quiet --python $(BIN)/python --editable ".[local]"
+	@touch $@
+
+# Debian and Ubuntu ship Python without ensurepip, so any installer that is at hand will do.
+$(BIN)/uv: | $(BIN)/python
+	@echo "Installing uv into .venv"
+	@if command -v uv >/dev/null; then uv pip install --quiet --python $(BIN)/python uv; \
+	elif $(BIN)/python -m ensurepip >/dev/null 2>&1; then $(BIN)/python -m pip install --quiet uv; \
+	elif $(PYTHON) -m pip --version >/dev/null 2>&1; then $(PYTHON) -m pip --python $(BIN)/python install --quiet uv; \
+	else echo "This Python has no installer. Install python3-venv, pip or uv, and run make again." >&2; exit 1; fi
+
+$(BIN)/python:
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11))' || \
+		{ echo "Duetime needs Python 3.11 or newer. Name one: make PYTHON=python3.12" >&2; exit 1; }
+	$(PYTHON) -m venv --without-pip .venv
