@@ -126,7 +126,7 @@ class Child:
 
     def _last_words(self) -> str:
         if self._log is None:
-            return "Its output is above."
+            return "Any reason that it gave is above."
         with self._log.open("rb") as log:
             log.seek(max(0, self._log.stat().st_size - 2000))
             lines = log.read().decode(errors="replace").splitlines()[-12:]
