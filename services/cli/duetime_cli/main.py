@@ -12,6 +12,7 @@ COMMANDS = {
     "dev": "dev:dev",
     "dispatcher": "services:dispatcher",
     "executor": "services:executor",
+    "keys": "keys:keys",
     "migrate": "services:migrate",
 }
 

@@ -1,0 +1,62 @@
+"""API keys. These commands go to the databases and not to the API, so the first key needs no key."""
+
+import asyncio
+from collections.abc import Awaitable, Callable
+from typing import TypeVar
+
+import click
+from msgspec import structs
+
+from duetime.settings import Settings
+from duetime.store import Store, api_keys
+from duetime_cli import output
+
+T = TypeVar("T")
+
+
+@click.group()
+def keys() -> None:
+    """Create, list and revoke API keys. Needs DUETIME_DATABASE_URL."""
+
+
+@keys.command()
+@click.option("--owner", required=True, help="The team or service whose jobs the key sees.")
+@click.option(
+    "--role",
+    required=True,
+    type=click.Choice(api_keys.ROLES, case_sensitive=False),
+    help="Only admin sees other owners or changes queues.",
+)
+def create(owner: str, role: str) -> None:
+    """Print a new key. Only its hash is stored, so it cannot be shown again."""
+    click.echo(_in_store(lambda store: api_keys.create(store, owner, role)))
+
+
+@keys.command("list")
+@output.json_option
+def list_keys(as_json: bool) -> None:
+    """List the keys by id, oldest first."""
+    found = _in_store(api_keys.read_all)
+    if as_json:
+        output.print_json([{k: v for k, v in structs.asdict(key).items() if k != "hash"} for key in found])
+    elif found:
+        rows = [(key.id, key.owner, key.role, key.created_at, key.revoked_at) for key in found]
+        output.table(["id", "owner", "role", "created", "revoked"], rows, spare=["created"], cut=["owner"])
+    else:
+        output.say("There are no keys. Make one with `duetime keys create`.")
+
+
+@keys.command()
+@click.argument("id_or_key")
+def revoke(id_or_key: str) -> None:
+    """Revoke a key. The API refuses it within 10 seconds."""
+    key = _in_store(lambda store: api_keys.revoke(store, id_or_key))
+    output.line(f"Revoked {key.id}, the {key.role} key of {key.owner}.")
+
+
+def _in_store(work: Callable[[Store], Awaitable[T]]) -> T:
+    async def run() -> T:
+        async with Store(Settings.load().database_urls, connections=1) as store:
+            return await work(store)
+
+    return asyncio.run(run())
