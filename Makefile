@@ -5,7 +5,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/.installed
 
-.PHONY: dev install test test-long lint lock
+.PHONY: dev install test test-long bench lint lock
 
 dev: $(INSTALLED)
 	$(BIN)/duetime dev examples.hello:app $(ARGS)
@@ -17,6 +17,9 @@ test: $(INSTALLED)
 
 test-long: $(INSTALLED)
 	$(BIN)/pytest -m long $(ARGS)
+
+bench: $(INSTALLED)
+	$(BIN)/python -m benchmarks $(ARGS)
 
 lint: $(INSTALLED)
 	$(BIN)/ruff check .

@@ -66,7 +66,9 @@ def command(suite: Suite) -> click.Command:
         touches neither the page nor the published results.
         """
         trial = bool(no_docs or scale != 1 or executors or concurrency or statements)
-        results = Results(path or (WORK if trial else PUBLISHED) / f"{suite.name}.json")
+        # Each scale has a file of its own, so that no target compares runs of different sizes.
+        usual = WORK / f"{suite.name}-at-{scale:g}.json" if trial else PUBLISHED / f"{suite.name}.json"
+        results = Results(path or usual)
         failed: list[Turn] = []
         if not report:
             chosen = [workload for workload in suite.workloads if workload.name in (workloads or names)]

@@ -69,6 +69,7 @@ class Processes:
     async def kill(self) -> None:
         """End everything at once. The run's database is about to be dropped, so nothing needs to drain."""
         await asyncio.gather(*(_end(process, 0) for group in self.groups.values() for process in group))
+        self.groups.clear()
 
     def _log(self, group: str) -> Path:
         return self._logs / f"{group}.log"

@@ -1,21 +1,17 @@
 """The one Postgres and the one Kafka that every system's runs share."""
 
-import asyncio
 import shutil
-import time
 from collections.abc import AsyncIterator
 from contextlib import AsyncExitStack, asynccontextmanager
 
 import asyncpg
-from aiokafka import AIOKafkaConsumer, AIOKafkaProducer, TopicPartition
-from aiokafka.admin import AIOKafkaAdminClient, NewTopic
 
+from benchmarks.harness.kafka import warm_up
 from benchmarks.harness.paths import WORK
 from duetime_cli.local import DirectoryLock, LocalKafka, LocalPostgres
 
 # With this much log, no checkpoint is forced into the middle of a spike of 200,000.
 POSTGRES_SETTINGS = {"fsync": "on", "shared_buffers": "1GB", "max_wal_size": "8GB"}
-KAFKA_WARM_UP_SECONDS = 5
 COSTLIEST_STATEMENTS = """
     select total_exec_time, calls, rows, shared_blks_hit + shared_blks_read, query
     from pg_stat_statements order by total_exec_time desc limit 8
@@ -46,11 +42,6 @@ class Servers:
         finally:
             for name in names:
                 await self.admin.execute(f"drop database {name} with (force)")
-
-    async def delete_topics(self) -> None:
-        async with _kafka_admin(self.kafka) as admin:
-            if topics := [topic for topic in await admin.list_topics() if not topic.startswith("__")]:
-                await admin.delete_topics(topics)
 
     async def forget_statements(self) -> None:
         if self._statements:
@@ -83,33 +74,5 @@ async def start_servers(with_kafka: bool, statements: bool) -> AsyncIterator[Ser
             print("Starting Kafka and warming it up", flush=True)
             stack.callback(kafka.kill)
             kafka.start()
-            await _warm_up(kafka)
+            await warm_up(kafka)
         yield Servers(postgres, kafka, admin, statements)
-
-
-@asynccontextmanager
-async def _kafka_admin(kafka: LocalKafka) -> AsyncIterator[AIOKafkaAdminClient]:
-    admin = AIOKafkaAdminClient(bootstrap_servers=kafka.bootstrap_servers)
-    try:
-        await admin.start()
-        yield admin
-    finally:
-        await admin.close()
-
-
-async def _warm_up(kafka: LocalKafka) -> None:
-    """Produce, fetch and commit until the JVM has compiled those paths, as a broker in service has."""
-    topic, partitions, address = "warm-up", 12, kafka.bootstrap_servers
-    async with _kafka_admin(kafka) as admin:
-        await admin.create_topics([NewTopic(topic, partitions, replication_factor=1)])
-    producer = AIOKafkaProducer(bootstrap_servers=address, acks="all")
-    consumer = AIOKafkaConsumer(bootstrap_servers=address, group_id=topic, auto_offset_reset="earliest")
-    async with producer, consumer:
-        consumer.assign([TopicPartition(topic, partition) for partition in range(partitions)])
-        await consumer.seek_to_beginning()
-        deadline = time.monotonic() + KAFKA_WARM_UP_SECONDS
-        while time.monotonic() < deadline:
-            sent = [await producer.send(topic, bytes(24), partition=n % partitions) for n in range(48)]
-            await asyncio.gather(*sent)
-            await consumer.getmany(timeout_ms=100)
-            await consumer.commit()

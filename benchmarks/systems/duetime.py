@@ -14,6 +14,7 @@ from prometheus_client.samples import Sample
 from benchmarks.drivers.payload import PAYLOAD
 from benchmarks.harness.connection import Service
 from benchmarks.harness.errors import RunFailed
+from benchmarks.harness.kafka import delete_topics
 from benchmarks.harness.processes import PYTHON, free_ports
 from benchmarks.harness.servers import Servers
 from benchmarks.systems.base import Batch, Fleet, System
@@ -147,7 +148,7 @@ class Duetime(DuetimeOnPostgres):
 
     async def stop(self) -> None:
         await super().stop()
-        await self.servers.delete_topics()
+        await delete_topics(self.servers.kafka)
 
     async def _balanced(self) -> bool:
         shares = [

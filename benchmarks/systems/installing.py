@@ -37,8 +37,9 @@ def install_pgqueuer() -> dict[str, str]:
     installed = environment / f"installed-{PGQUEUER}"
     if not installed.exists():
         print(f"Installing PgQueuer {PGQUEUER}", flush=True)
-        _run(sys.executable, "-m", "venv", "--clear", environment)
-        _run(PGQUEUER_PYTHON, "-m", "pip", "install", f"pgqueuer[asyncpg]=={PGQUEUER}", "msgspec", "uvloop")
+        _run(sys.executable, "-m", "venv", "--clear", "--without-pip", environment)
+        packages = f"pgqueuer[asyncpg]=={PGQUEUER}", "msgspec", "uvloop"
+        _run(sys.executable, "-m", "uv", "pip", "install", "--python", PGQUEUER_PYTHON, *packages)
         installed.touch()
     return {"PgQueuer": PGQUEUER}
 
