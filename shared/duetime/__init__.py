@@ -1,6 +1,77 @@
 """Duetime runs jobs on time. What this package and `duetime.testing` export is public; the rest is not."""
 
-from duetime.app import App
-from duetime.job import Job, PermanentError, Retry, Snooze
+import importlib
+from typing import TYPE_CHECKING
 
-__all__ = ["App", "Job", "PermanentError", "Retry", "Snooze"]
+from duetime.app import App
+from duetime.errors import (
+    Conflict,
+    DuetimeError,
+    Forbidden,
+    Invalid,
+    Malformed,
+    NotFound,
+    Overloaded,
+    SetupError,
+    TooLarge,
+    Unauthorized,
+    Unavailable,
+)
+from duetime.job import Job, PermanentError, Retry, Snooze
+from duetime.model.insights import Forecast, Why
+from duetime.model.records import (
+    Attempt,
+    BulkResult,
+    InstallationStatus,
+    ItemResult,
+    JobRecord,
+    Preview,
+    QueueRecord,
+    Run,
+    ScheduleRecord,
+)
+
+if TYPE_CHECKING:
+    from duetime.client import AsyncClient, AsyncListing, Client, Listing
+else:
+
+    def __getattr__(name: str) -> object:
+        """Every service imports this package, and should not wait for httpx to load."""
+        if name in ("AsyncClient", "AsyncListing", "Client", "Listing"):
+            return getattr(importlib.import_module("duetime.client"), name)
+        raise AttributeError(f"module 'duetime' has no attribute {name!r}")
+
+
+__all__ = [
+    "App",
+    "AsyncClient",
+    "AsyncListing",
+    "Attempt",
+    "BulkResult",
+    "Client",
+    "Conflict",
+    "DuetimeError",
+    "Forbidden",
+    "Forecast",
+    "InstallationStatus",
+    "Invalid",
+    "ItemResult",
+    "Job",
+    "JobRecord",
+    "Listing",
+    "Malformed",
+    "NotFound",
+    "Overloaded",
+    "PermanentError",
+    "Preview",
+    "QueueRecord",
+    "Retry",
+    "Run",
+    "ScheduleRecord",
+    "SetupError",
+    "Snooze",
+    "TooLarge",
+    "Unauthorized",
+    "Unavailable",
+    "Why",
+]

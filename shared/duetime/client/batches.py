@@ -1,0 +1,86 @@
+"""Sends any number of items, in as few batches as the API's limits allow."""
+
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
+
+from msgspec import Raw
+
+from duetime.client import encoding
+from duetime.client.plans import Plan, Planner
+from duetime.errors import DuetimeError, TooLarge
+from duetime.model import fields
+from duetime.model.records import BatchResult, ItemResult
+
+_ROOM = fields.MAX_BODY - 1024  # The rest is for what goes around the items.
+_TIMEOUT = 120.0
+
+
+def mappings(field: str, items: Any) -> list[Mapping[str, Any]]:
+    if isinstance(items, Mapping | str):
+        raise fields.invalid(field, f"it is one {type(items).__name__}. Pass a list of dicts.")
+    found = list(items)
+    for index, item in enumerate(found):
+        if not isinstance(item, Mapping):
+            problem = f"{fields.shown(item)} is not a dict of the request's fields."
+            raise fields.invalid(f"{field}[{index}]", problem, index=index, results=[])
+    return found
+
+
+def send(
+    client: Planner, field: str, items: Sequence[Mapping[str, Any]], dedupes_by: str, **rest: Any
+) -> Plan[list[ItemResult]]:
+    """An error counts `index` as the caller does, and has the `results` of the batches before it."""
+    results: list[ItemResult] = []
+    encoded = [_encode(field, index, item) for index, item in enumerate(items)]
+    for part in _split(encoded):
+        body = encoding.body({field: Raw(b"[%b]" % b",".join(encoded[part])), **rest})
+        repeatable = all(item.get(dedupes_by) is not None for item in items[part])
+        try:
+            answer = yield from client._call(
+                BatchResult, "POST", f"/{field}/batch", body, repeatable=repeatable, timeout=_TIMEOUT
+            )
+        except DuetimeError as error:
+            raise _renumbered(error, field, results) from error.__cause__
+        results += answer.results
+    return results
+
+
+def _encode(field: str, index: int, item: Mapping[str, Any]) -> bytes:
+    try:
+        encoded = encoding.body(item)
+    except DuetimeError as error:
+        raise fields.within(f"{field}[{index}]", error, index=index, results=[]) from None
+    if len(encoded) >= _ROOM:
+        raise TooLarge(
+            f"{field}[{index}]: {len(encoded):,} bytes is too large. A payload may have 256 KiB.",
+            field=f"{field}[{index}]",
+            index=index,
+            results=[],
+        )
+    return encoded
+
+
+def _split(encoded: list[bytes]) -> Iterator[slice]:
+    first = size = 0
+    for index, item in enumerate(encoded):
+        if index - first == fields.MAX_BATCH or size + len(item) >= _ROOM:
+            yield slice(first, index)
+            first, size = index, 0
+        size += len(item) + 1
+    if encoded:
+        yield slice(first, len(encoded))
+
+
+def _renumbered(error: DuetimeError, field: str, results: list[ItemResult]) -> DuetimeError:
+    def shift(text: str) -> str:
+        return re.sub(rf"^{field}\[(\d+)\]", lambda found: f"{field}[{int(found[1]) + len(results)}]", text)
+
+    detail, extra = shift(error.detail), dict(error.extra)
+    if "index" in extra:
+        extra["index"] += len(results)
+    if "field" in extra:
+        extra["field"] = shift(extra["field"])
+    if results:
+        detail += f" The first {len(results):,} {field} went in an earlier batch, and are stored."
+    return type(error)(detail, code=error.code, results=results, **extra)

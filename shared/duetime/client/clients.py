@@ -1,0 +1,132 @@
+"""The two clients. All that differs between them is how they wait."""
+
+import asyncio
+import os
+import re
+import time
+from typing import Any, Self, TypeVar
+
+import httpx
+
+from duetime.client.installation import InstallationMethods
+from duetime.client.jobs import JobMethods
+from duetime.client.options import Duration
+from duetime.client.plans import Outcome, Plan
+from duetime.client.schedules import ScheduleMethods
+from duetime.errors import SetupError
+from duetime.model import fields
+from duetime.model.times import parse_duration
+
+T = TypeVar("T")
+
+DEFAULT_URL = "http://127.0.0.1:8700"
+
+
+class _Methods(JobMethods, ScheduleMethods, InstallationMethods):
+    def __init__(
+        self,
+        url: str | None = None,
+        api_key: str | None = None,
+        *,
+        timeout: Duration = 30,
+        retries: int = 4,
+        auto_keys: bool = True,
+        transport: httpx.BaseTransport | httpx.AsyncBaseTransport | None = None,
+    ) -> None:
+        """`url` and `api_key` default to `DUETIME_URL` (else `duetime dev`'s) and `DUETIME_API_KEY`.
+
+        `timeout` is for each of up to 1 + `retries` tries. With `auto_keys`, a job that has no key gets a
+        random one, so that its submission can be retried. `transport` is httpx's, for TLS or a proxy.
+        """
+        self._retries = fields.number("retries", retries, 0, 1000)
+        self._makes_keys = auto_keys and retries > 0
+        opened: Any = httpx.AsyncClient if self._is_async else httpx.Client
+        self._http = opened(
+            base_url=_checked_url(url or os.environ.get("DUETIME_URL") or DEFAULT_URL),
+            headers=_authorization(os.environ.get("DUETIME_API_KEY", "") if api_key is None else api_key),
+            timeout=parse_duration(timeout).total_seconds(),
+            transport=transport,
+        )
+
+
+class Client(_Methods):
+    """Calls Duetime's API. It keeps connections open and threads can share it, so make one and keep it."""
+
+    _is_async = False
+    _http: httpx.Client
+
+    def close(self) -> None:
+        self._http.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def _run(self, plan: Plan[T]) -> T:
+        outcome: Outcome
+        try:
+            wait, request = next(plan)
+            while True:
+                if wait:
+                    time.sleep(wait)
+                try:
+                    outcome = self._http.send(request)
+                except httpx.RequestError as error:
+                    outcome = error
+                wait, request = plan.send(outcome)
+        except StopIteration as end:
+            result: T = end.value
+            return result
+
+
+class AsyncClient(_Methods):
+    """`Client` for asyncio: its methods are awaited, and its lists are read with `async for`."""
+
+    _is_async = True
+    _http: httpx.AsyncClient
+
+    async def aclose(self) -> None:
+        await self._http.aclose()
+
+    async def __aenter__(self) -> Self:
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        await self.aclose()
+
+    async def _run(self, plan: Plan[T]) -> T:
+        outcome: Outcome
+        try:
+            wait, request = next(plan)
+            while True:
+                if wait:
+                    await asyncio.sleep(wait)
+                try:
+                    outcome = await self._http.send(request)
+                except httpx.RequestError as error:
+                    outcome = error
+                wait, request = plan.send(outcome)
+        except StopIteration as end:
+            result: T = end.value
+            return result
+
+
+def _checked_url(text: str) -> httpx.URL:
+    """The error does not repeat it, since a URL may hold a password."""
+    try:
+        url = httpx.URL(text.strip())
+        if url.scheme in ("http", "https") and url.host and not url.query and (url.port or 0) < 2**16:
+            return url
+    except httpx.InvalidURL:
+        pass
+    raise SetupError(f"Duetime's URL (DUETIME_URL) has the wrong form. Write it as in {DEFAULT_URL}.")
+
+
+def _authorization(api_key: str) -> dict[str, str]:
+    if not (api_key := api_key.strip()):
+        return {}
+    if not re.fullmatch(r"[!-~]+", api_key):  # httpx would refuse it too, but show it in the error.
+        raise SetupError("The API key (DUETIME_API_KEY) has a space or an unusual character. Copy it again.")
+    return {"authorization": f"Bearer {api_key}"}

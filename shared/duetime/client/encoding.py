@@ -1,0 +1,82 @@
+"""Turns a caller's values into JSON, paths and query strings, and refuses what would not survive the trip."""
+
+import json
+import sys
+from collections.abc import Mapping
+from typing import Any
+from urllib.parse import quote
+from uuid import UUID
+
+import msgspec
+
+from duetime.errors import NotFound
+from duetime.model import fields
+
+
+def _plain(value: Any) -> Any:
+    if hasattr(value, "__pydantic_serializer__") and not isinstance(value, type):
+        return value.model_dump(mode="json", by_alias=True, round_trip=True)  # As `Job[Model]` reads it.
+    if isinstance(value, Mapping):
+        return dict(value)
+    if isinstance(value, str):  # A subclass, such as Django's SafeString.
+        return str.__str__(value)
+    if isinstance(value, float):
+        return float(value)
+    if isinstance(value, msgspec.Raw):  # Only the check for NaN asks, and this is JSON already.
+        return None
+    raise TypeError(f"a value of type {type(value).__name__} has no JSON form")
+
+
+_encode = msgspec.json.Encoder(enc_hook=_plain).encode
+
+
+def to_json(value: Any, field: str) -> bytes:
+    try:
+        encoded = _encode(value)
+        if b"null" in encoded:  # Which msgspec also writes for NaN and infinity.
+            json.dumps(msgspec.to_builtins(value, enc_hook=_plain, str_keys=True), allow_nan=False)
+    except RecursionError:
+        raise fields.invalid(field, "it contains itself, or is nested too deep. Flatten it.") from None
+    except (TypeError, ValueError) as error:
+        raise fields.invalid(field, f"it cannot be sent as JSON: {error}. Convert it first.") from None
+    return encoded
+
+
+def body(values: Mapping[str, Any]) -> bytes:
+    """Field by field, so that an error names the one at fault."""
+    return _encode({name: msgspec.Raw(to_json(value, name)) for name, value in values.items()})
+
+
+def filters(values: Mapping[str, Any]) -> dict[str, Any]:
+    """Leaves out what is None, and joins several statuses."""
+    given = {name: value for name, value in values.items() if value is not None}
+    if isinstance(given.get("status"), list | tuple | set | frozenset):
+        given["status"] = ",".join(map(str, given["status"]))
+    return given
+
+
+def query(values: Mapping[str, Any]) -> dict[str, Any]:
+    return msgspec.json.decode(body(filters(values)), type=dict[str, Any])
+
+
+def id_segment(id: str | UUID) -> str:
+    """Checked here, since other text could name another route."""
+    try:
+        return str(UUID(str(id)))
+    except ValueError:
+        raise NotFound(f"{fields.shown(id)} is not an id. Ids are UUIDs.", field="id") from None
+
+
+def segment(field: str, name: str) -> str:
+    if not isinstance(name, str):
+        raise fields.invalid(field, f"{fields.shown(name)} is not text. Pass a str.")
+    escaped = quote(fields.name(field, name), safe="")
+    return escaped.replace(".", "%2E") if name in (".", "..") else escaped  # httpx would resolve these.
+
+
+def traceparent() -> str | None:
+    """The caller's span. A process that has not imported OpenTelemetry has none, and is spared the import."""
+    if (trace := sys.modules.get("opentelemetry.trace")) is None:
+        return None
+    span = trace.get_current_span().get_span_context()
+    return f"00-{span.trace_id:032x}-{span.span_id:016x}-{span.trace_flags:02x}" if span.is_valid else None

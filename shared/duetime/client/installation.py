@@ -1,0 +1,44 @@
+"""The client's methods for queues and the installation as a whole."""
+
+from duetime.client.listings import Pager, listing
+from duetime.client.options import Duration
+from duetime.client.plans import Plan, Planner, method
+from duetime.model import fields
+from duetime.model.insights import Forecast
+from duetime.model.records import InstallationStatus, Page, QueueRecord
+
+
+class InstallationMethods(Planner):
+    @listing
+    def queues(self) -> Pager[QueueRecord]:
+        """Iterates over the queues, by name."""
+        return Pager(self, Page[QueueRecord], "/queues", {}, None)
+
+    @method
+    def queue(self, name: str) -> Plan[QueueRecord]:
+        """Gets a queue, with its counts by type."""
+        return self._call(QueueRecord, "GET", _queue(name), repeatable=True)
+
+    @method
+    def pause_queue(self, name: str) -> Plan[QueueRecord]:
+        """Makes a queue's jobs wait. Those that are running go on. Needs the role `admin`."""
+        return self._call(QueueRecord, "PATCH", _queue(name), {"paused": True}, repeatable=True)
+
+    @method
+    def resume_queue(self, name: str) -> Plan[QueueRecord]:
+        """Lets a queue's jobs start again. Needs the role `admin`."""
+        return self._call(QueueRecord, "PATCH", _queue(name), {"paused": False}, repeatable=True)
+
+    @method
+    def status(self) -> Plan[InstallationStatus]:
+        """Gets the databases, shards, dispatchers, executors and broker."""
+        return self._call(InstallationStatus, "GET", "/status", repeatable=True)
+
+    @method
+    def forecast(self, horizon: Duration | None = None) -> Plan[Forecast]:
+        """Counts the runs that will fall due, by queue and minute."""
+        return self._call(Forecast, "GET", "/forecast", query={"horizon": horizon}, repeatable=True)
+
+
+def _queue(name: str) -> str:
+    return f"/queues/{fields.queue('name', name)}"

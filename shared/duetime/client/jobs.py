@@ -1,0 +1,125 @@
+"""The client's methods for jobs."""
+
+import secrets
+from collections.abc import Iterable, Mapping
+from typing import Any, Unpack
+
+from duetime.client import batches, encoding
+from duetime.client.listings import Pager, listing
+from duetime.client.options import Duration, Id, JobChanges, JobFilters, JobItem, JobOptions
+from duetime.client.plans import BULK_TIMEOUT, Plan, Planner, method
+from duetime.model import fields
+from duetime.model.insights import Why
+from duetime.model.records import BulkResult, ItemResult, JobRecord, Page
+
+
+class JobMethods(Planner):
+    @method
+    def submit(
+        self, type: str, payload: Any = None, *, key: str | None = None, **options: Unpack[JobOptions]
+    ) -> Plan[JobRecord]:
+        """Submits a job, due at `run_at`, after `delay`, or now.
+
+        The same request with the same `key` gives the same job. Another request with it raises `Conflict`.
+        """
+        if "cron" in options:
+            raise fields.invalid("cron", "`submit` makes one job. Use `create_schedule`.")
+        body = self._keyed({"type": type, "payload": payload, "key": key, **options})
+        return self._call(JobRecord, "POST", "/jobs", body, repeatable=body["key"] is not None)
+
+    @method
+    def submit_many(self, jobs: Iterable[JobItem | Mapping[str, Any]]) -> Plan[list[ItemResult]]:
+        """Submits any number of jobs, each a dict of `submit`'s arguments, and answers in their order.
+
+        An error's `extra` has the `index` of the job at fault, and the `results` of those already stored.
+        """
+        given = batches.mappings("jobs", jobs)
+        results = yield from batches.send(self, "jobs", [self._keyed(job) for job in given], "key")
+        for job, result in zip(given, results, strict=True):
+            if job.get("key") is None:
+                result.outcome = "created"  # If it existed, an earlier try of this very call made it.
+        return results
+
+    @method
+    def get(self, id: Id) -> Plan[JobRecord]:
+        """Gets a job, with its attempts."""
+        return self._call(JobRecord, "GET", _by_id(id), repeatable=True)
+
+    @listing
+    def jobs(self, *, limit: int | None = None, **filters: Unpack[JobFilters]) -> Pager[JobRecord]:
+        """Iterates over the jobs that match, newest first, up to `limit` of them."""
+        return Pager(self, Page[JobRecord], "/jobs", filters, limit)
+
+    @method
+    def edit(self, id: Id, **changes: Unpack[JobChanges]) -> Plan[JobRecord]:
+        """Moves or edits a waiting job. Any other raises `Conflict`."""
+        return self._call(JobRecord, "PATCH", _by_id(id), changes, repeatable=True)
+
+    @method
+    def cancel(self, id: Id, *, interrupt: bool = False) -> Plan[JobRecord]:
+        """Cancels a waiting or dead job. A running one raises `Conflict`, unless `interrupt` is set."""
+        return self._call(JobRecord, "DELETE", _by_id(id), query={"interrupt": interrupt}, repeatable=True)
+
+    @method
+    def get_by_key(self, type: str, key: str) -> Plan[JobRecord]:
+        """Gets the job that holds a key."""
+        return self._call(JobRecord, "GET", _by_key(type, key), repeatable=True)
+
+    @method
+    def put(
+        self, type: str, payload: Any = None, *, key: str, **options: Unpack[JobOptions]
+    ) -> Plan[JobRecord]:
+        """Creates the job with this key, or replaces it while it waits. Later on it raises `Conflict`."""
+        return self._call(
+            JobRecord, "PUT", _by_key(type, key), {"payload": payload, **options}, repeatable=True
+        )
+
+    @method
+    def cancel_by_key(self, type: str, key: str, *, interrupt: bool = False) -> Plan[JobRecord]:
+        """Cancels the job that holds a key, which frees the key."""
+        # By the time of a second try, the key could be another job's.
+        return self._call(
+            JobRecord, "DELETE", _by_key(type, key), query={"interrupt": interrupt}, repeatable=False
+        )
+
+    @method
+    def replay(self, id: Id) -> Plan[JobRecord]:
+        """Runs a dead job again, under the same id and with a fresh budget of attempts."""
+        return self._call(JobRecord, "POST", f"{_by_id(id)}/replay", repeatable=False)
+
+    @method
+    def replay_many(
+        self, *, over: Duration = 0, limit: int = 10_000, dry_run: bool = False, **filters: Unpack[JobFilters]
+    ) -> Plan[BulkResult]:
+        """Replays up to `limit` dead jobs that match, spread across `over`."""
+        body = encoding.filters(filters) | {"over": over, "limit": limit, "dry_run": dry_run}
+        return self._call(BulkResult, "POST", "/jobs/replay", body, repeatable=dry_run, timeout=BULK_TIMEOUT)
+
+    @method
+    def cancel_many(
+        self, *, limit: int = 10_000, dry_run: bool = False, **filters: Unpack[JobFilters]
+    ) -> Plan[BulkResult]:
+        """Cancels up to `limit` waiting jobs that match, or with `status="dead"` discards dead ones."""
+        body = encoding.filters(filters) | {"limit": limit, "dry_run": dry_run}
+        return self._call(BulkResult, "POST", "/jobs/cancel", body, repeatable=dry_run, timeout=BULK_TIMEOUT)
+
+    @method
+    def why(self, id: Id) -> Plan[Why]:
+        """Says why a job has not run yet, or where its lateness went."""
+        return self._call(Why, "GET", f"{_by_id(id)}/why", repeatable=True)
+
+    def _keyed(self, job: Mapping[str, Any]) -> Mapping[str, Any]:
+        """With a key of its own, a request whose answer was lost can be sent again."""
+        if self._makes_keys and job.get("key") is None:
+            return {**job, "key": f"auto-{secrets.token_hex(16)}"}
+        return job
+
+
+def _by_id(id: Id) -> str:
+    return f"/jobs/{encoding.id_segment(id)}"
+
+
+def _by_key(type: str, key: str) -> str:
+    path = f"/jobs/by-key/{encoding.segment('type', type)}/{encoding.segment('key', key)}"
+    fields.job_type("type", type)  # The API would read what follows a "/" as part of the key.
+    return path

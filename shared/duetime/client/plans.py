@@ -1,0 +1,143 @@
+"""A plan is a generator that does no I/O: it yields requests, is sent what came back, and returns a result.
+
+So one text serves `Client` and `AsyncClient`. `@method` gives each of them the right signature.
+"""
+
+import functools
+import random
+from collections.abc import Callable, Coroutine, Generator, Mapping
+from typing import TYPE_CHECKING, Any, Concatenate, Generic, NamedTuple, ParamSpec, TypeVar, overload
+
+import httpx
+
+from duetime.client import answers, encoding
+from duetime.errors import DuetimeError, Overloaded, Unavailable
+
+if TYPE_CHECKING:
+    from duetime.client.clients import AsyncClient, Client
+
+T = TypeVar("T")
+P = ParamSpec("P")
+
+BULK_TIMEOUT = 900.0
+"""A change to a million jobs answers only when it is done."""
+
+_FIRST_WAIT = 0.25
+_LONGEST_WAIT = 5.0
+_LONGEST_RETRY_AFTER = 60.0
+_NEVER_SENT = (httpx.ConnectError, httpx.ConnectTimeout, httpx.PoolTimeout)
+
+
+class Send(NamedTuple):
+    wait: float
+    request: httpx.Request
+
+
+Outcome = httpx.Response | httpx.RequestError
+Plan = Generator[Send, Outcome, T]
+
+
+class Planner:
+    """What the methods of both clients stand on."""
+
+    _is_async: bool
+    _http: httpx.Client | httpx.AsyncClient
+    _retries: int
+    _makes_keys: bool
+
+    def _call(
+        self,
+        kind: type[T],
+        verb: str,
+        path: str,
+        body: Mapping[str, Any] | bytes | None = None,
+        *,
+        query: Mapping[str, Any] | None = None,
+        repeatable: bool,
+        timeout: float | None = None,
+    ) -> Plan[T]:
+        request = self._request(verb, path, body, query, timeout)
+        record: T = answers.record((yield from self._exchange(request, repeatable)), kind)
+        return record
+
+    def _request(
+        self,
+        verb: str,
+        path: str,
+        body: Mapping[str, Any] | bytes | None = None,
+        query: Mapping[str, Any] | None = None,
+        timeout: float | None = None,
+    ) -> httpx.Request:
+        headers = {} if body is None else {"content-type": "application/json"}
+        if traceparent := encoding.traceparent():
+            headers["traceparent"] = traceparent
+        limits = self._http.timeout.as_dict()
+        if timeout and limits["read"]:
+            limits["read"] = max(timeout, limits["read"])
+        return self._http.build_request(
+            verb,
+            path,
+            content=encoding.body(body) if isinstance(body, Mapping) else body,
+            params=encoding.query(query) if query else None,
+            headers=headers,
+            extensions={"timeout": limits},
+        )
+
+    def _exchange(self, request: httpx.Request, repeatable: bool) -> Plan[httpx.Response]:
+        """A request that may have been carried out is sent again only if twice does no more than once."""
+        wait, tries = 0.0, 0
+        while True:
+            outcome = yield Send(wait, request)
+            if isinstance(outcome, httpx.Response) and outcome.is_success:
+                return outcome
+            error, asked = _failure(request, outcome)
+            untouched = isinstance(error, Overloaded) or isinstance(outcome, _NEVER_SENT)
+            if not untouched and not isinstance(error, Unavailable):
+                raise error
+            if not untouched and not repeatable:
+                advice = "It may have been carried out, so it was not sent again. Check before you repeat it."
+                raise Unavailable(f"{error.detail} {advice}", code="outcome_unknown") from error
+            if tries >= self._retries or asked > _LONGEST_RETRY_AFTER:
+                raise error
+            wait = max(asked, 0) + min(_FIRST_WAIT * 2 ** min(tries, 16), _LONGEST_WAIT) * random.uniform(
+                0.5, 1
+            )
+            tries += 1
+
+
+def _failure(request: httpx.Request, outcome: Outcome) -> tuple[DuetimeError, float]:
+    """The error, and how long the server asked for."""
+    if isinstance(outcome, httpx.Response):
+        return answers.error(outcome), answers.retry_after(outcome)
+    place, cause = answers.origin(request.url), str(outcome).rstrip(".") or type(outcome).__name__
+    if isinstance(outcome, _NEVER_SENT):
+        error = Unavailable(f"Cannot reach Duetime at {place}: {cause}. Check DUETIME_URL, and that it runs.")
+    else:
+        error = Unavailable(f"No answer came from Duetime at {place}: {cause}.")
+    error.__cause__ = outcome
+    return error, 0
+
+
+class method(Generic[P, T]):  # noqa: N801
+    """Makes a plan a plain method of `Client`, and a coroutine method of `AsyncClient`."""
+
+    def __init__(self, plan: Callable[Concatenate[Any, P], Plan[T]]) -> None:
+        @functools.wraps(plan)
+        def blocking(client: "Client", /, *args: P.args, **kwargs: P.kwargs) -> T:
+            return client._run(plan(client, *args, **kwargs))
+
+        @functools.wraps(plan)
+        async def awaited(client: "AsyncClient", /, *args: P.args, **kwargs: P.kwargs) -> T:
+            return await client._run(plan(client, *args, **kwargs))
+
+        self._blocking, self._awaited = blocking, awaited
+
+    @overload
+    def __get__(self, client: "Client", owner: Any) -> Callable[P, T]: ...
+    @overload
+    def __get__(self, client: "AsyncClient", owner: Any) -> Callable[P, Coroutine[Any, Any, T]]: ...
+    @overload
+    def __get__(self, client: None, owner: Any) -> Callable[..., Any]: ...
+    def __get__(self, client: Any, owner: Any) -> Any:
+        function: Any = self._awaited if getattr(owner, "_is_async", False) else self._blocking
+        return function.__get__(client, owner)

@@ -1,0 +1,145 @@
+"""The client's methods for schedules."""
+
+from collections.abc import Iterable, Mapping
+from typing import Any, Literal, Unpack
+
+from duetime.client import answers, batches, encoding
+from duetime.client.listings import Pager, listing
+from duetime.client.options import (
+    Id,
+    JobTemplate,
+    ScheduleChanges,
+    ScheduleFilters,
+    ScheduleItem,
+    ScheduleOptions,
+    SpecOptions,
+    Time,
+)
+from duetime.client.plans import BULK_TIMEOUT, Plan, Planner, method
+from duetime.model.records import BulkResult, ItemResult, JobRecord, Page, Preview, Run, ScheduleRecord
+
+
+class ScheduleMethods(Planner):
+    @method
+    def create_schedule(
+        self, spec: str, job: JobTemplate, *, name: str | None = None, **options: Unpack[ScheduleOptions]
+    ) -> Plan[ScheduleRecord]:
+        """Creates a schedule. `job` is a dict with `type`, and `payload` and options if it needs them.
+
+        The same request with the same `name` gives the same schedule. Another one raises `Conflict`.
+        """
+        body = {"spec": spec, "job": job, "name": name, **options}
+        return self._call(ScheduleRecord, "POST", "/schedules", body, repeatable=name is not None)
+
+    @method
+    def create_schedules(
+        self,
+        schedules: Iterable[ScheduleItem | Mapping[str, Any]],
+        *,
+        on_conflict: Literal["keep", "update"] = "keep",
+    ) -> Plan[list[ItemResult]]:
+        """Creates any number of schedules, each a dict of `create_schedule`'s arguments, or upserts them.
+
+        An error's `extra` has the `index` of the one at fault, and the `results` of those already stored.
+        """
+        items = batches.mappings("schedules", schedules)
+        return batches.send(self, "schedules", items, "name", on_conflict=on_conflict)
+
+    @method
+    def put_schedule(
+        self, name: str, spec: str, job: JobTemplate, **options: Unpack[ScheduleOptions]
+    ) -> Plan[ScheduleRecord]:
+        """Creates or replaces the schedule with this name. One that is unchanged keeps its next slot."""
+        body = {"spec": spec, "job": job, **options}
+        return self._call(ScheduleRecord, "PUT", _by_name(name), body, repeatable=True)
+
+    @method
+    def get_schedule(self, id: Id) -> Plan[ScheduleRecord]:
+        """Gets a schedule."""
+        return self._call(ScheduleRecord, "GET", _by_id(id), repeatable=True)
+
+    @method
+    def get_schedule_by_name(self, name: str) -> Plan[ScheduleRecord]:
+        """Gets the schedule with this name."""
+        return self._call(ScheduleRecord, "GET", _by_name(name), repeatable=True)
+
+    @listing
+    def schedules(
+        self, *, limit: int | None = None, **filters: Unpack[ScheduleFilters]
+    ) -> Pager[ScheduleRecord]:
+        """Iterates over the schedules that match, newest first, up to `limit` of them."""
+        return Pager(self, Page[ScheduleRecord], "/schedules", filters, limit)
+
+    @method
+    def edit_schedule(self, id: Id, **changes: Unpack[ScheduleChanges]) -> Plan[ScheduleRecord]:
+        """Changes the fields that are given, within `job` too."""
+        return self._call(ScheduleRecord, "PATCH", _by_id(id), changes, repeatable=True)
+
+    @method
+    def pause_schedule(self, id: Id) -> Plan[ScheduleRecord]:
+        """Pauses a schedule. Slots that pass meanwhile never run."""
+        return self._call(ScheduleRecord, "PATCH", _by_id(id), {"paused": True}, repeatable=True)
+
+    @method
+    def resume_schedule(self, id: Id) -> Plan[ScheduleRecord]:
+        """Resumes a schedule at its next slot."""
+        return self._call(ScheduleRecord, "PATCH", _by_id(id), {"paused": False}, repeatable=True)
+
+    @method
+    def delete_schedule(self, id: Id) -> Plan[ScheduleRecord]:
+        """Deletes a schedule. A run that is already due is left to finish."""
+        return self._call(ScheduleRecord, "DELETE", _by_id(id), repeatable=False)
+
+    @method
+    def delete_schedule_by_name(self, name: str) -> Plan[ScheduleRecord]:
+        """Deletes the schedule with this name."""
+        return self._call(ScheduleRecord, "DELETE", _by_name(name), repeatable=False)
+
+    @method
+    def pause_schedules(
+        self, *, limit: int = 10_000, dry_run: bool = False, **filters: Unpack[ScheduleFilters]
+    ) -> Plan[BulkResult]:
+        """Pauses up to `limit` schedules that match."""
+        return self._in_bulk("/schedules/pause", filters, limit, dry_run)
+
+    @method
+    def resume_schedules(
+        self, *, limit: int = 10_000, dry_run: bool = False, **filters: Unpack[ScheduleFilters]
+    ) -> Plan[BulkResult]:
+        """Resumes up to `limit` schedules that match."""
+        return self._in_bulk("/schedules/resume", filters, limit, dry_run)
+
+    @listing
+    def runs(self, id: Id, *, before: Time | None = None, limit: int | None = None) -> Pager[Run]:
+        """Iterates over a schedule's jobs and skipped slots, latest slot first."""
+        return Pager(self, Page[Run], f"{_by_id(id)}/runs", {"before": before}, limit)
+
+    @method
+    def trigger(self, id: Id) -> Plan[JobRecord | None]:
+        """Runs a schedule once more, now, and gives that job.
+
+        While a run is unfinished, the overlap policy `skip` raises `Conflict`. Under `wait` the answer is
+        None, and the job is made when that run ends.
+        """
+        response = yield from self._exchange(self._request("POST", f"{_by_id(id)}/trigger"), repeatable=False)
+        return None if response.status_code == 202 else answers.record(response, JobRecord)
+
+    @method
+    def preview(
+        self, spec: str, *, after: Time | None = None, count: int = 5, **options: Unpack[SpecOptions]
+    ) -> Plan[Preview]:
+        """Says when a spec fires. Nothing is stored."""
+        body = {"spec": spec, "after": after, "count": count, **options}
+        return self._call(Preview, "POST", "/schedules/preview", body, repeatable=True)
+
+    def _in_bulk(self, path: str, filters: ScheduleFilters, limit: int, dry_run: bool) -> Plan[BulkResult]:
+        body = encoding.filters(filters) | {"limit": limit, "dry_run": dry_run}
+        return self._call(BulkResult, "POST", path, body, repeatable=dry_run, timeout=BULK_TIMEOUT)
+
+
+def _by_id(id: Id) -> str:
+    return f"/schedules/{encoding.id_segment(id)}"
+
+
+def _by_name(name: str) -> str:
+    return f"/schedules/by-name/{encoding.segment('name', name)}"
