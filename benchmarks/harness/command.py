@@ -1,5 +1,6 @@
 """The command line that both suites share."""
 
+import asyncio
 import platform
 import signal
 from collections.abc import Sequence
@@ -128,10 +129,13 @@ def _run(turns: list[Turn], results: Results, statements: bool) -> list[Turn]:
     results.machine = machine.describe()
 
     async def run() -> list[Turn]:
+        # Being told to stop unwinds as Ctrl-C does, and so leaves no process behind.
+        asyncio.get_running_loop().add_signal_handler(signal.SIGTERM, asyncio.current_task().cancel)
         async with start_servers(any(system.needs_kafka for system in systems), statements) as servers:
             results.versions |= await servers.versions() | {"Python": platform.python_version()}
             return await take_turns(turns, servers, results)
 
-    # Being told to stop unwinds as Ctrl-C does, and so leaves no process behind.
-    signal.signal(signal.SIGTERM, lambda *_: signal.raise_signal(signal.SIGINT))
-    return uvloop.run(run())
+    try:
+        return uvloop.run(run())
+    except asyncio.CancelledError:
+        raise click.ClickException("Stopped. --resume makes the remaining runs.") from None

@@ -23,7 +23,7 @@ QUIET_PATIENCE_SECONDS = 20
 
 async def warm_up(kafka: LocalKafka) -> None:
     """The JVM compiles a path after thousands of calls, so this makes many small requests."""
-    logging.getLogger("aiokafka").setLevel(logging.ERROR)  # It warns while a new topic has no leader.
+    logging.getLogger("aiokafka").setLevel(logging.CRITICAL)  # It complains while a new topic has no leader.
     async with _admin(kafka) as admin:
         await admin.create_topics([NewTopic(TOPIC, PARTITIONS, replication_factor=1)])
     deadline = time.monotonic() + TRAFFIC_SECONDS
