@@ -1,11 +1,12 @@
 """The job types that come with every executor."""
 
 from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
+from contextlib import AsyncExitStack, aclosing, asynccontextmanager
 from typing import Any
 
 from duetime.app import Call
 from duetime.job import Job
+from duetime_executor.built_in.command import Commands
 from duetime_executor.settings import ExecutorSettings
 
 
@@ -16,4 +17,13 @@ async def echo(job: Job[Any]) -> Any:
 @asynccontextmanager
 async def handlers(settings: ExecutorSettings) -> AsyncIterator[dict[str, Call]]:
     """Those that the settings turn on."""
-    yield {"duetime.echo": echo}
+    found: dict[str, Call] = {"duetime.echo": echo}
+    async with AsyncExitStack() as stack:
+        if settings.command_owners:
+            found["duetime.command"] = Commands(settings.command_owners, settings.lease).run
+        if settings.http_targets:
+            from duetime_executor.built_in.http import Webhooks
+
+            webhooks = await stack.enter_async_context(aclosing(Webhooks(settings.http_targets)))
+            found["duetime.http"] = webhooks.call
+        yield found

@@ -1,0 +1,113 @@
+"""`duetime.command`: runs a shell command, for the owners that the settings name."""
+
+import asyncio
+import contextlib
+import json
+import os
+import signal
+import sys
+from asyncio.subprocess import PIPE, Process
+from collections.abc import Collection
+from typing import Any
+
+from msgspec import Struct
+
+from duetime.job import Job, PermanentError
+from duetime.model.times import format_time
+from duetime_executor.built_in import supervisor
+
+_PRIVATE = ("DUETIME_", "OTEL_", "PG")
+
+
+class CommandPayload(Struct, forbid_unknown_fields=True):
+    command: str
+    stdin: str | None = None
+    env: dict[str, str] | None = None
+
+
+class CommandError(Exception):
+    """The command did not exit with 0."""
+
+
+class Commands:
+    def __init__(self, owners: Collection[str], lease: float) -> None:
+        self._owners = owners
+        # Between SIGTERM and SIGKILL. It fits in what is left of a lost lease, and of a drain.
+        self._grace = min(lease / 10, 1.5)
+
+    async def run(self, job: Job[CommandPayload]) -> str:
+        if job.owner not in self._owners:
+            raise PermanentError(
+                f"The owner {job.owner!r} may not run commands. Add it to DUETIME_COMMAND_OWNERS."
+            )
+        inherited = {
+            name: value for name, value in os.environ.items() if not name.upper().startswith(_PRIVATE)
+        }
+        env = inherited | {"SHELL": "/bin/sh"} | _describe(job) | (job.payload.env or {})
+        request = {"command": job.payload.command, "stdin": job.payload.stdin or "", "env": env}
+        report = await _supervised(request | {"grace": self._grace}, inherited)
+        if "refused" in report:
+            raise PermanentError(f"The shell {env['SHELL'][:200]!r} did not start: {report['refused']}.")
+        if report.get("status") == 0:
+            return str(report["output"])
+        failure = CommandError(_cause(report.get("status")))
+        if report.get(
+            "output"
+        ):  # As a note, so that the first line is the same for every job with this cause.
+            failure.add_note(report["output"])
+        raise failure
+
+
+def _describe(job: Job[CommandPayload]) -> dict[str, str]:
+    return {
+        "JOB_ID": job.id,
+        "JOB_ATTEMPT": str(job.attempt),
+        "JOB_FENCE": str(job.fence),
+        "JOB_SCHEDULED_FOR": format_time(job.scheduled_for),
+    } | ({"TRACEPARENT": job.traceparent} if job.traceparent else {})
+
+
+def _cause(status: int | None) -> str:
+    if status is None:
+        return "The command was ended, because the process that watched over it died."
+    if status < 0:
+        return f"The command was ended by signal {-status} ({signal.strsignal(-status)})."
+    return f"The command exited with status {status}."
+
+
+async def _supervised(request: dict[str, Any], env: dict[str, str]) -> dict[str, Any]:
+    """Returns or raises only when every process of the command has ended, even if it is cancelled."""
+    process = await asyncio.create_subprocess_exec(
+        *(sys.executable, "-I", "-S", supervisor.__file__),
+        stdin=PIPE,
+        stdout=PIPE,
+        env=env,
+        start_new_session=True,  # What kills the executor's process group must leave it to clean up.
+    )
+    watching = asyncio.create_task(_watch(process, request))
+    cancellation = None
+    while not watching.done():
+        try:
+            await asyncio.wait([watching])
+        except asyncio.CancelledError as error:
+            cancellation = error
+            with contextlib.suppress(ProcessLookupError):
+                process.terminate()
+    if cancellation:
+        raise cancellation
+    return watching.result()
+
+
+async def _watch(process: Process, request: dict[str, Any]) -> dict[str, Any]:
+    assert process.stdin is not None
+    assert process.stdout is not None
+    report: dict[str, Any] = {}
+    with contextlib.closing(process.stdin):
+        process.stdin.write(json.dumps(request).encode() + b"\n")
+        for line in (await process.stdout.read()).split(b"\n")[:-1]:
+            report |= json.loads(line)
+        await process.wait()
+    if "session" in report and "status" not in report:
+        while supervisor.signal_all(report["session"], signal.SIGKILL):  # noqa: ASYNC110
+            await asyncio.sleep(0.02)
+    return report

@@ -1,0 +1,53 @@
+"""Reads as much of a target's reply as a result can hold, whatever the target sends."""
+
+import asyncio
+import zlib
+from contextlib import aclosing, suppress
+from typing import Any, NamedTuple
+
+import httpx
+import msgspec
+
+from duetime.model.fields import is_too_deep
+
+MAX_JSON = 60 * 1024
+MAX_TEXT = 8 * 1024
+"""A byte of text can take six in JSON, and a result holds 64 KiB."""
+WAIT = 5.0
+"""The status has decided the outcome, so a body that never ends must not turn it into a timeout."""
+
+_GZIP_OR_ZLIB = zlib.MAX_WBITS | 32
+
+
+class Reply(NamedTuple):
+    body: bytes
+    whole: bool
+
+    def as_result(self) -> dict[str, Any]:
+        if self.whole and not is_too_deep(b"[%s]" % self.body):  # The result adds a level.
+            with suppress(ValueError, RecursionError, msgspec.DecodeError):
+                msgspec.json.decode(self.body)
+                return {"body": msgspec.Raw(self.body)}
+        text = {"body": self.body[:MAX_TEXT].decode(errors="replace")}
+        return text if self.whole and len(self.body) <= MAX_TEXT else text | {"truncated": True}
+
+
+async def read_reply(response: httpx.Response) -> Reply:
+    """Reads raw bytes, because httpx would inflate a compressed chunk to any size."""
+    body, whole = b"", False
+    async with aclosing(response):
+        with suppress(httpx.TransportError, TimeoutError):
+            async with asyncio.timeout(WAIT):
+                async for chunk in response.aiter_raw():
+                    body += chunk
+                    if len(body) > MAX_JSON:
+                        break
+                else:
+                    whole = True
+    if not body or response.headers.get("content-encoding", "identity").lower() == "identity":
+        return Reply(body[:MAX_JSON], whole)
+    inflater = zlib.decompressobj(_GZIP_OR_ZLIB)
+    try:
+        return Reply(inflater.decompress(body, MAX_JSON), whole and inflater.eof)
+    except zlib.error:
+        return Reply(b"", whole=False)
