@@ -1,4 +1,5 @@
 pytest_plugins = [
+    "tests.support.desk",
     "tests.support.installation",
     "tests.support.servers",
 ]

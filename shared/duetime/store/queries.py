@@ -7,6 +7,7 @@ live table swings between empty and millions of rows faster than statistics foll
 the planner one way only:
 
 - `j.id = ANY (ARRAY[x.id])` joins as `j.id = x.id` does, but can only be done by looking `x.id` up.
+  It also keeps that column in an ORDER BY, which then only the intended index can serve.
 - `(condition) IS TRUE` filters rows, and cannot be used to choose an index.
 """
 

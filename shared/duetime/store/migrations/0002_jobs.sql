@@ -41,7 +41,9 @@ CREATE TABLE duetime.jobs (
     vacuum_truncate = false                          -- Truncating locks the table, and it will fill again.
 );
 
-CREATE INDEX jobs_by_lane ON duetime.jobs (queue, urgency, run_at, id);
+-- Its condition always holds, but only a statement that names a queue can show that. Without it, a plan made
+-- while the table is empty may look ids up here, by reading the whole index.
+CREATE INDEX jobs_by_lane ON duetime.jobs (queue, urgency, run_at, id) WHERE queue IS NOT NULL;
 CREATE INDEX jobs_unclaimed ON duetime.jobs (run_at, id) WHERE NOT claimed;
 CREATE INDEX jobs_expiring ON duetime.jobs (expires_at, id) WHERE expires_at IS NOT NULL;
 CREATE INDEX jobs_by_schedule ON duetime.jobs (schedule_id, id) WHERE schedule_id IS NOT NULL;

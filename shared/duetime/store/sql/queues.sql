@@ -1,10 +1,10 @@
 -- name: count_live_jobs
 -- Hops from lane to lane in the index, and counts each lane's earliest jobs up to the cap.
 WITH RECURSIVE lane AS (
-    (SELECT queue, urgency FROM duetime.jobs ORDER BY queue, urgency LIMIT 1)
+    (SELECT queue, urgency FROM duetime.jobs WHERE queue > '' ORDER BY queue, urgency LIMIT 1)
     UNION ALL
     SELECT following.* FROM lane, LATERAL (
-        SELECT queue, urgency FROM duetime.jobs WHERE (queue, urgency) > (lane.queue, lane.urgency)
+        SELECT queue, urgency FROM duetime.jobs WHERE queue >= lane.queue AND (queue, urgency) > (lane.queue, lane.urgency)
         ORDER BY queue, urgency LIMIT 1
     ) AS following
 )

@@ -64,8 +64,8 @@ WITH scanned AS (
 
 -- name: read_runs
 SELECT id, status, scheduled_for, run_at, started_at, finished_at, attempt, left(error, 1000) AS error
-FROM duetime.all_jobs WHERE schedule_id = :id AND (schedule_id, id) < (:id, :before)
-ORDER BY id DESC LIMIT :limit;
+FROM duetime.all_jobs WHERE schedule_id = ANY (ARRAY[:id::uuid]) AND id < :before
+ORDER BY schedule_id DESC, id DESC LIMIT :limit;
 
 -- name: read_skips
 SELECT first_slot, last_slot, count, reason FROM duetime.skips WHERE schedule_id = :id AND first_slot <= :until

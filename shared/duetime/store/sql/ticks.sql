@@ -36,7 +36,9 @@ LATERAL (
     SELECT array_agg(id) AS ids, max(created_at) AS made_at, bool_or(first_started_at IS NULL) AS unstarted,
            min(run_at) FILTER (WHERE first_started_at IS NULL AND run_at > now()) AS ahead,
            max(first_started_at) AS started_at
-    FROM (SELECT * FROM duetime.jobs WHERE schedule_id = p.id ORDER BY id DESC LIMIT 100) AS newest
+    FROM (
+        SELECT * FROM duetime.jobs WHERE schedule_id = ANY (ARRAY[p.id]) ORDER BY schedule_id DESC, id DESC LIMIT 100
+    ) AS newest
 ) AS live,
 LATERAL (
     SELECT max(first_started_at) AS started_at,
@@ -44,10 +46,9 @@ LATERAL (
            max(finished_at) FILTER (WHERE status = 'done') AS succeeded_at
     FROM (
         SELECT * FROM duetime.all_jobs
-        WHERE place <> 'live' AND schedule_id = p.id AND (schedule_id, id) >= (p.id, p.open_from)
-          AND p.open_from IS NOT NULL
+        WHERE place <> 'live' AND schedule_id = ANY (ARRAY[p.id]) AND id >= p.open_from
           AND finished_at BETWEEN coalesce(p.last_finish_at, s.created_at) - interval '1m' AND now() + interval '1m'
-        ORDER BY id DESC LIMIT 100
+        ORDER BY schedule_id DESC, id DESC LIMIT 100
     ) AS newest
 ) AS ended
 WHERE p.id = ANY (:ids::uuid[]);
