@@ -5,7 +5,7 @@ import time
 
 from starlette.types import Receive, Scope, Send
 
-from duetime.errors import DuetimeError, NotFound, SetupError, Unavailable
+from duetime.errors import DuetimeError, Invalid, NotFound, SetupError, Unavailable
 from duetime.model.decoding import decode
 from duetime_api import auth, metrics, reading
 from duetime_api.backend import Backend
@@ -48,6 +48,7 @@ class Endpoint:
         auth.require(caller, operation.role)
         if scope["path"].endswith("\n"):  # The router's pattern would overlook it.
             raise NotFound("A path may not end in a line break.")
+        call = Call(backend, caller, scope["path_params"], headers)
         backend.admission.enter(size)
         try:
             inputs = {}
@@ -57,8 +58,11 @@ class Endpoint:
                 reading.read_query(scope["query_string"], None)
             if operation.body:
                 inputs["body"] = decode(await reading.read_body(receive), operation.body)
-            call = Call(backend, caller, scope["path_params"], headers, scope["query_string"])
             answer = await operation.handler(call, **inputs)
+        except (NotFound, Invalid):
+            if not (operation.elsewhere and (location := await operation.elsewhere(call))):
+                raise
+            answer = Answer(307, None, {"location": location})
         finally:
             backend.admission.leave(size)
         return answer if isinstance(answer, Answer) else Answer(200, answer)

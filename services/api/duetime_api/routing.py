@@ -31,7 +31,6 @@ class Call:
     caller: Caller
     path: dict[str, str]
     headers: dict[bytes, bytes]
-    query_string: bytes
 
     def id(self) -> UUID:
         try:
@@ -50,6 +49,9 @@ class Answer(NamedTuple):
     headers: Mapping[str, str] = {}
 
 
+Elsewhere = Callable[[Call], Awaitable[str | None]]
+"""For a request that was not found or does not fit: the path to which it really belongs, if there is one."""
+
 Handler = TypeVar("Handler", bound=Callable[..., Awaitable[Any]])
 
 
@@ -64,6 +66,7 @@ class Operation:
     handler: Callable[..., Awaitable[Any]]
     body: type[Any] | None
     query: type[Any] | None
+    elsewhere: Elsewhere | None
 
 
 class Routes:
@@ -77,12 +80,16 @@ class Routes:
         self._tag = tag
         self.operations: list[Operation] = []
 
-    def add(self, route: str, role: Role, answers: Mapping[int, Any]) -> Callable[[Handler], Handler]:
+    def add(
+        self, route: str, role: Role, answers: Mapping[int, Any], elsewhere: Elsewhere | None = None
+    ) -> Callable[[Handler], Handler]:
         method, path = route.split()
 
         def register(handler: Handler) -> Handler:
             body, query = handler.__annotations__.get("body"), handler.__annotations__.get("query")
-            self.operations.append(Operation(method, path, self._tag, role, answers, handler, body, query))
+            self.operations.append(
+                Operation(method, path, self._tag, role, answers, handler, body, query, elsewhere)
+            )
             return handler
 
         return register

@@ -1,6 +1,5 @@
 """The routes that read and change jobs."""
 
-from collections.abc import Awaitable
 from uuid import UUID
 
 from duetime.errors import NotFound
@@ -14,8 +13,6 @@ from duetime_api.routing import Answer, Call, Routes
 
 routes = Routes("Jobs")
 
-_OR_SCHEDULE = {307: None}
-
 
 class JobQuery(JobFilter, kw_only=True):
     limit: Limit = 100
@@ -24,6 +21,14 @@ class JobQuery(JobFilter, kw_only=True):
 
 class CancelQuery(Request, kw_only=True):
     interrupt: bool = False
+
+
+async def _schedule_path(call: Call) -> str | None:
+    """`POST /jobs` with `cron` gives its caller a schedule's id."""
+    try:
+        return f"/schedules/{(await schedules.get(call.backend.store, call.id(), call.caller.sees)).id}"
+    except NotFound:
+        return None
 
 
 @routes.add("GET /jobs", "read", {200: Page[JobRecord]})
@@ -66,29 +71,28 @@ async def cancel_job_by_key(call: Call, query: CancelQuery) -> Answer:
     return await _cancel(call, await _id_by_key(call), query)
 
 
-@routes.add("GET /jobs/{id}", "read", {200: JobRecord} | _OR_SCHEDULE)
-async def get_job(call: Call) -> Answer | JobRecord:
+@routes.add("GET /jobs/{id}", "read", {200: JobRecord, 307: None}, _schedule_path)
+async def get_job(call: Call) -> JobRecord:
     """Get a job, with its attempts."""
-    return await _or_schedule(call, jobs.get(call.backend.store, call.id(), call.caller.sees))
+    return await jobs.get(call.backend.store, call.id(), call.caller.sees)
 
 
-@routes.add("PATCH /jobs/{id}", "write", {200: JobRecord} | _OR_SCHEDULE)
-async def edit_job(call: Call, body: JobEdit) -> Answer | JobRecord:
+@routes.add("PATCH /jobs/{id}", "write", {200: JobRecord, 307: None}, _schedule_path)
+async def edit_job(call: Call, body: JobEdit) -> JobRecord:
     """Move or edit a waiting job.
 
     `delay` counts from now.
     """
-    answer = await _or_schedule(call, edits.edit(call.backend.store, call.id(), call.caller.sees, body))
-    return answer if isinstance(answer, Answer) else call.backend.announce(answer)
+    return call.backend.announce(await edits.edit(call.backend.store, call.id(), call.caller.sees, body))
 
 
-@routes.add("DELETE /jobs/{id}", "write", {200: JobRecord, 202: JobRecord} | _OR_SCHEDULE)
-async def cancel_job(call: Call, query: CancelQuery) -> Answer | JobRecord:
+@routes.add("DELETE /jobs/{id}", "write", {200: JobRecord, 202: JobRecord, 307: None}, _schedule_path)
+async def cancel_job(call: Call, query: CancelQuery) -> Answer:
     """Cancel a waiting or dead job.
 
     After a 200 the job never starts. With `interrupt`, a running job is told to stop, and the answer is 202.
     """
-    return await _or_schedule(call, _cancel(call, call.id(), query))
+    return await _cancel(call, call.id(), query)
 
 
 @routes.add("POST /jobs/{id}/replay", "write", {200: JobRecord})
@@ -119,15 +123,3 @@ async def _id_by_key(call: Call) -> UUID:
 async def _cancel(call: Call, id: UUID, query: CancelQuery) -> Answer:
     job = await edits.cancel(call.backend.store, id, call.caller.sees, interrupt=query.interrupt)
     return Answer(200 if job.status == "cancelled" else 202, job)
-
-
-async def _or_schedule(call: Call, work: Awaitable[Answer | JobRecord]) -> Answer | JobRecord:
-    """`POST /jobs` with `cron` gave the caller a schedule's id."""
-    try:
-        return await work
-    except NotFound as no_job:
-        try:
-            schedule = await schedules.get(call.backend.store, call.id(), call.caller.sees)
-        except NotFound:
-            raise no_job from None
-        return Answer(307, None, {"location": f"/schedules/{schedule.id}"})
