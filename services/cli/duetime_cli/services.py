@@ -6,6 +6,7 @@ import socket
 import sys
 import traceback
 from collections.abc import Callable, Coroutine
+from contextlib import closing
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -136,7 +137,10 @@ def _listen(host: str, port: int, *, probes_only: bool = True) -> socket.socket:
 
 
 def _run(service: Coroutine[Any, Any, None]) -> None:
-    # A batch makes thousands of objects that die together. By default each few hundred set off a collection.
-    gc.freeze()
-    gc.set_threshold(50_000)
-    uvloop.run(service)
+    from duetime.telemetry import otlp
+
+    with closing(service), otlp.exporting(str(click.get_current_context().command.name)):
+        # A batch makes thousands of objects that die together. By default a few hundred set off a collection.
+        gc.freeze()
+        gc.set_threshold(50_000)
+        uvloop.run(service)

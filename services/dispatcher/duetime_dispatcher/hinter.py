@@ -6,6 +6,7 @@ from duetime.model.ids import SHARDS
 from duetime.model.lanes import Lane
 from duetime.runtime.loops import Alarm
 from duetime.store.database import Database, Row
+from duetime.telemetry import traces
 from duetime_dispatcher import metrics
 from duetime_dispatcher.membership import Membership
 from duetime_dispatcher.wheel import Wheel
@@ -28,18 +29,25 @@ class Hinter:
         before = self.wheel.next_due()
         for row in claimed:
             self.wheel.add(Lane(row[2], row[3]), row[1], hints.encode(row[0], row[1]))
+        if traces.tracer:
+            traces.tracer.claimed(claimed)
         if self.wheel.next_due() < before:
             self.alarm.ring()
 
     async def step(self) -> float:
         shards = self._membership.shards  # A shard that has moved is its new holder's to publish.
+        now = self._clock.time()
+        taken = self.wheel.take(now, _MOST)
+        spans = traces.tracer.dispatching(taken, shards, now) if traces.tracer else []
         due = {
             lane: ours
-            for lane, batch in self.wheel.take(self._clock.time(), _MOST).items()
+            for lane, batch in taken.items()
             if (ours := [hint for hint in batch if hint[hints.SHARD_BYTE] % SHARDS in shards])
         }
         if due:
             published = await self._publisher.publish(due)
             metrics.published.inc(published)
             metrics.dropped.inc(sum(map(len, due.values())) - published)
+        for span in spans:
+            span.end()
         return min(self.wheel.next_due() - self._clock.time(), _LONGEST_WAIT)

@@ -11,7 +11,7 @@ from duetime.app import Bound
 from duetime.job import Job
 from duetime.model.outcomes import Outcome
 from duetime.store.database import Row
-from duetime.telemetry import logs
+from duetime.telemetry import logs, traces
 from duetime_executor import endings, metrics
 from duetime_executor.keeper import Keeper
 from duetime_executor.leases import Attempt, Lease
@@ -106,6 +106,8 @@ class Runner:
         decode, call = self._handlers[type]
         logs.subject.set(attempt)
         attempt.task = self._tasks[attempt]
+        tracer = traces.tracer
+        span = tracer and tracer.attempt(id.bytes, job, lease.start.lane.urgency, lease.database.clock)
         try:
             job.payload = decode(row[4])
             ending = endings.returned(None if attempt.stop_reason else await call(job))
@@ -117,6 +119,8 @@ class Runner:
         attempt.task = None
         report(Outcome(id, fence, lease.start.token, *ending))
         metrics.duration.labels(lease.start.lane.queue, type).observe(time.monotonic() - began)
+        if tracer and span:
+            tracer.ended(span, ending[0], ending[2])
         if ending[2]:
             log.warning("%s", ending[2].partition("\n")[0], extra={"outcome": ending[0]})
         if not self._telling:

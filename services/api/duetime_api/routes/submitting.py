@@ -14,6 +14,7 @@ from duetime.model.requests import JobBatch, JobRequest, KeyedJobRequest
 from duetime.model.schedules import NewSchedule, cron_job_schedule
 from duetime.store import edits, jobs, schedule_edits, schedules
 from duetime.store.submit import Submitted
+from duetime.telemetry import traces
 from duetime_api.routing import Answer, Call, Routes
 
 routes = Routes("Jobs")
@@ -36,7 +37,7 @@ async def submit_job(call: Call, body: JobRequest) -> Answer:
     if body.cron is not None:
         return await create_schedule(call, cron_job_schedule(body, key, owner, store.now()), "key")
     job = new_job(body, body.type, key, owner, store.now(), _traceparent(call))
-    submitted = await call.backend.submitter.one(job)
+    submitted = await _submit(call, job)
     if submitted.outcome == "created":
         return _created(job, submitted)
     if submitted.outcome == "conflict":
@@ -65,7 +66,9 @@ async def submit_jobs(call: Call, body: JobBatch) -> BatchResult:
 
     if b"idempotency-key" in call.headers:
         raise fields.invalid("Idempotency-Key", "it does not cover a batch. Give each job a `key`.")
-    answers = await call.backend.submitter.many(check_each("jobs", body.jobs, check))
+    checked = check_each("jobs", body.jobs, check)
+    with traces.sending(checked) as answers:
+        answers += await call.backend.submitter.many(checked)
     return BatchResult([ItemResult(str(answer.id), answer.outcome) for answer in answers])
 
 
@@ -79,7 +82,7 @@ async def put_job(call: Call, body: KeyedJobRequest) -> Answer:
     require_as_in_path(call, type=body.type, key=body.key)
     job = new_job(body, type, key, call.caller.owner, store.now(), _traceparent(call))
     for _ in range(_TRIES):
-        submitted = await call.backend.submitter.one(job)
+        submitted = await _submit(call, job)
         if submitted.outcome == "created":
             return _created(job, submitted)
         try:
@@ -132,6 +135,12 @@ def require_as_in_path(call: Call, **given: str | None) -> None:
             raise fields.invalid(
                 field, f"{fields.shown(value)} differs from the path. Leave it out of the body."
             )
+
+
+async def _submit(call: Call, job: NewJob) -> Submitted:
+    with traces.sending([job]) as answers:
+        answers.append(await call.backend.submitter.one(job))
+    return answers[0]
 
 
 def _key(call: Call, in_body: str | None) -> str | None:
