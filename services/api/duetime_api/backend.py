@@ -10,6 +10,7 @@ from duetime.store import Store, queues
 from duetime.store.notices import Due, Notifier
 from duetime_api.auth import Keys, NoKeys
 from duetime_api.cache import Cached
+from duetime_api.forecaster import Forecaster
 from duetime_api.reading import Admission
 from duetime_api.submitter import Submitter
 
@@ -21,6 +22,7 @@ class Backend:
         self.notifiers = {database: Notifier(database) for database in store.databases}
         self.submitter = Submitter(store, self.notifiers)
         self.survey = Cached(partial(queues.survey, store))
+        self.forecaster = Forecaster(store)
 
     def announce(self, job: JobRecord) -> JobRecord:
         """Saves a job that has begun to wait from waiting for a poll as well."""

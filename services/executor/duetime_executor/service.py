@@ -15,6 +15,7 @@ from duetime.model.lanes import Lane, Urgency
 from duetime.runtime.loops import Loops
 from duetime.runtime.service import Service
 from duetime.store import Database, Store, fleet
+from duetime.telemetry.activity import Reporter
 from duetime.telemetry.metrics import kafka_up
 from duetime_executor import built_in, drain, metrics
 from duetime_executor.feed import Feed
@@ -87,6 +88,7 @@ class Executor:
             self._serve_lane(lane)
         metrics.partitions.set_function(lambda: sum(consumer.partitions for consumer in self._consumers))
         await service.store.on_each(self._report)
+        loops.run("activity", Reporter(service.store, metrics.lateness).step)
         for database, intake in self._intakes.items():
             loops.run(f"intake {database.name}", intake.step, intake.alarm)
             intake.finisher.batcher.start(loops, f"finish {database.name}")

@@ -46,6 +46,10 @@ class SecondsHistogram(Collector):
     def labels(self, *values: str) -> Series:
         return self._series.get(values) or self._series.setdefault(values, Series())
 
+    def counts(self) -> list[int]:
+        """In each bucket, over all labels."""
+        return [sum(series.counts[at] for series in self._series.values()) for at in range(len(SECONDS) + 1)]
+
     def collect(self) -> Iterator[HistogramMetricFamily]:
         family = HistogramMetricFamily(self._name, self._description, labels=self._labels)
         bounds = [*(str(float(bound)) for bound in SECONDS), "+Inf"]

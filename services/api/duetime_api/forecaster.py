@@ -1,0 +1,116 @@
+"""Makes forecasts. Callers share one reading of the databases, and the arithmetic is done in short slices."""
+
+import asyncio
+import heapq
+import time
+from collections import defaultdict
+from collections.abc import AsyncIterator, Iterable
+from dataclasses import dataclass, field
+from typing import TypeVar
+
+from duetime.model.forecast import Jobs, Sampled, Series, Tally, Window, series_of, thinned
+from duetime.model.insights import Forecast, QueueForecast, Spike
+from duetime.store import Store, forecast
+from duetime_api.cache import Cached
+
+T = TypeVar("T")
+
+MOST_SPECS = 2000
+_MOST_QUEUES = 200
+_MOST_SPIKES = 100
+_MOST_KEPT = 32
+_SLICE = 0.002
+
+
+@dataclass
+class _Load:
+    """What is coming, for every owner and for the longest horizon."""
+
+    window: Window
+    estimated: bool
+    partial: bool
+    jobs: list[Jobs]
+    series: dict[tuple[str, str, Series], float] = field(default_factory=lambda: defaultdict(float))
+    """The weight of each owner's and queue's series."""
+    forecasts: dict[tuple[str | None, int], asyncio.Task[Forecast]] = field(default_factory=dict)
+
+
+class Forecaster:
+    def __init__(self, store: Store) -> None:
+        self._store = store
+        self._load = Cached(self._read)
+
+    async def forecast(self, owner: str | None, minutes: int) -> Forecast:
+        """With no owner, everyone's."""
+        load = await self._load.get()
+        if (owner, minutes) not in load.forecasts:
+            if len(load.forecasts) >= _MOST_KEPT:
+                del load.forecasts[next(iter(load.forecasts))]
+            load.forecasts[owner, minutes] = asyncio.create_task(_project(load, owner, minutes))
+        return await asyncio.shield(load.forecasts[owner, minutes])
+
+    async def _read(self) -> _Load:
+        window = Window(self._store.now())
+        readings = (await self._store.on_each(lambda database: forecast.read(database, window))).values()
+        by_spec: dict[tuple[str, str], list[Sampled]] = defaultdict(list)
+        async for row in _in_slices(row for reading in readings for row in reading.schedules):
+            by_spec[row["spec"], row["time_zone"]].append(Sampled(*row))
+        # Reading a spec costs far more than a schedule does, so their number has a bound of its own.
+        weights = {spec: sum(each.weight for each in alike) for spec, alike in by_spec.items()}
+        factors = thinned(weights, MOST_SPECS)
+        load = _Load(
+            window,
+            estimated=len(factors) < len(by_spec) or any(reading.estimated for reading in readings),
+            partial=len(readings) < len(self._store.databases),
+            jobs=[jobs for reading in readings for jobs in reading.jobs],
+        )
+        async for schedule, factor in _in_slices(
+            (s, factors[spec]) for spec in factors for s in by_spec[spec]
+        ):
+            if series := series_of(schedule, window):
+                load.series[schedule.owner, schedule.queue, series] += schedule.weight * factor
+        return load
+
+
+async def _project(load: _Load, owner: str | None, minutes: int) -> Forecast:
+    jobs: dict[str, list[Jobs]] = defaultdict(list)
+    series: dict[str, dict[Series, float]] = defaultdict(lambda: defaultdict(float))
+    async for some in _in_slices(load.jobs):
+        if owner in (None, some.owner):
+            jobs[some.queue].append(some)
+    async for (whose, queue, each), weight in _in_slices(load.series.items()):
+        if owner in (None, whose):
+            series[queue][each] += weight
+    total = 0
+    queues: list[QueueForecast] = []
+    spikes: list[Spike] = []
+    async for queue in _in_slices(sorted(jobs.keys() | series.keys())):
+        tally = Tally(queue, load.window, minutes)
+        async for some in _in_slices(jobs[queue]):
+            tally.add_jobs(some.minute, some.number)
+        async for each, weight in _in_slices(series[queue].items()):
+            tally.add_series(each, weight)
+        if (found := tally.forecast()).total or found.overdue:
+            total += found.total
+            queues = heapq.nlargest(_MOST_QUEUES, [*queues, found], key=lambda each: each.total)
+            spikes = heapq.nlargest(_MOST_SPIKES, [*spikes, *tally.spikes()], key=lambda spike: spike.runs)
+    return Forecast(
+        made_at=load.window.now,
+        start=load.window.start,
+        minutes=minutes,
+        total=total,
+        estimated=load.estimated,
+        partial=load.partial,
+        queues=queues,
+        spikes=sorted(spikes, key=lambda spike: spike.at),
+    )
+
+
+async def _in_slices(items: Iterable[T]) -> AsyncIterator[T]:
+    """Lets other requests in between. A thread would hold the interpreter for longer at a time."""
+    pause_at = time.monotonic() + _SLICE
+    for item in items:
+        yield item
+        if time.monotonic() > pause_at:
+            await asyncio.sleep(0)
+            pause_at = time.monotonic() + _SLICE

@@ -1,0 +1,48 @@
+"""Reads what will fall due, at a bounded cost: all of it where there is little, and a sample of the rest."""
+
+from typing import NamedTuple
+
+from duetime.model.forecast import Jobs, Window
+from duetime.store.database import Database, Row
+
+SCHEDULE_PAGES = 1000
+JOB_PAGES = 4000
+JOB_ROWS = 100_000
+_MOST_LANES = 3000
+
+
+class Reading(NamedTuple):
+    schedules: list[Row]
+    """With the fields of `Sampled`."""
+    jobs: list[Jobs]
+    estimated: bool
+
+
+async def read(database: Database, window: Window) -> Reading:
+    schedules = await database.fetch("sample_schedules", table="duetime.schedules", pages=SCHEDULE_PAGES)
+    jobs, estimated = await _read_jobs(database, window)
+    return Reading(schedules, jobs, estimated or any(row["weight"] > 1 for row in schedules[:1]))
+
+
+async def _read_jobs(database: Database, window: Window) -> tuple[list[Jobs], bool]:
+    """Each lane's earliest jobs are counted, so a small lane is exact beside a huge one."""
+    times = {"now": window.now, "start": window.start, "until": window.until}
+    counted = await database.fetch("count_coming_jobs", rows=JOB_ROWS, most_lanes=_MOST_LANES, **times)
+    sampled_from: dict[tuple[str, str], int] = {}
+    for queue, urgency, _, minute, _, capped in counted:
+        if capped:
+            sampled_from[queue, urgency] = max(minute, sampled_from.get((queue, urgency), minute))
+    jobs = [
+        Jobs(owner, queue, minute, count)
+        for queue, urgency, owner, minute, count, capped in counted
+        if not capped or minute < sampled_from[queue, urgency]
+    ]
+    if not sampled_from:
+        return jobs, False
+    sample = await database.fetch("sample_coming_jobs", table="duetime.jobs", pages=JOB_PAGES, **times)
+    jobs += [
+        Jobs(owner, queue, minute, count)
+        for queue, urgency, owner, minute, count, _ in sample
+        if minute >= sampled_from.get((queue, urgency), minute + 1)
+    ]
+    return jobs, not sample or sample[0]["weight"] > 1

@@ -1,0 +1,14 @@
+-- name: read_way_ahead
+-- Whether a queue is paused, and how many of its due jobs come before one: the more urgent, and the earlier.
+SELECT EXISTS (SELECT FROM duetime.queues WHERE name = :queue AND paused), count(*) FILTER (WHERE token IS NULL),
+       count(*) >= :cap::bigint
+FROM (
+    SELECT token FROM unnest(:more_urgent::text[] || :urgency::text) AS lane (urgency), LATERAL (
+        SELECT token FROM duetime.jobs
+        WHERE queue = :queue AND urgency = lane.urgency COLLATE "C" AND (run_at, id) < (
+            CASE WHEN lane.urgency = :urgency THEN :run_at::timestamptz ELSE now() END, :id::uuid
+        )
+        ORDER BY run_at, id LIMIT :cap
+    ) AS earlier
+    LIMIT :cap
+) AS ahead;

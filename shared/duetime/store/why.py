@@ -1,0 +1,58 @@
+"""Gathers what bears on one job."""
+
+from datetime import timedelta
+from uuid import UUID
+
+from duetime.errors import Invalid
+from duetime.model.ids import shard_of
+from duetime.model.lanes import URGENCIES
+from duetime.model.records import JobRecord
+from duetime.model.slots import Slots
+from duetime.model.why import Surroundings
+from duetime.store import fleet, ticks
+from duetime.store.cluster import Store
+from duetime.store.database import Database, Row
+
+CAP = 50_000
+"""Counting the jobs ahead stops here, in each database."""
+
+
+async def surroundings(store: Store, job: JobRecord) -> Surroundings:
+    id = UUID(job.id)
+    home, status = store.for_id(id), await fleet.status(store)
+    around = Surroundings(
+        now=home.clock.now(),
+        executors=status.executors,
+        has_dispatcher=status.shards[shard_of(id)].dispatcher is not None,
+        needs_hint=status.broker.mode == "kafka",
+    )
+
+    async def look_ahead(database: Database) -> Row:
+        [row] = await database.fetch(
+            "read_way_ahead",
+            queue=job.queue,
+            urgency=job.urgency,
+            more_urgent=URGENCIES[: URGENCIES.index(job.urgency)],
+            run_at=job.run_at,
+            id=id,
+            cap=CAP if job.run_at <= around.now else 0,
+        )
+        return row
+
+    if job.status == "waiting":
+        for database, (paused, ahead, capped) in (await store.on_each(look_ahead)).items():
+            around.paused |= paused and database is home
+            around.ahead += ahead
+            around.capped |= capped
+    elif job.schedule_id:
+        around.spread = await _spread(home, UUID(job.schedule_id))
+    return around
+
+
+async def _spread(database: Database, schedule_id: UUID) -> timedelta:
+    """A retry overwrites `run_at`, so only the schedule still knows."""
+    try:
+        state = (await ticks.read_states(database, [schedule_id]))[schedule_id]
+        return Slots(schedule_id, state.timing).offset
+    except (KeyError, Invalid):
+        return timedelta(0)
