@@ -9,11 +9,19 @@ from duetime.errors import DuetimeError
 
 COMMANDS = {
     "api": "services:api",
+    "completion": "completion:completion",
     "dev": "dev:dev",
     "dispatcher": "services:dispatcher",
+    "doctor": "doctor:doctor",
     "executor": "services:executor",
+    "forecast": "forecast:forecast",
+    "jobs": "jobs:jobs",
     "keys": "keys:keys",
     "migrate": "services:migrate",
+    "queues": "queues:queues",
+    "schedules": "schedules:schedules",
+    "shards": "shards:shards",
+    "status": "status:status",
 }
 
 
@@ -39,5 +47,8 @@ def main() -> None:
     try:
         cli(prog_name="duetime")
     except DuetimeError as error:
-        click.echo(f"duetime: {error}", err=True)
+        from duetime_cli.output import say
+
+        for line in f"duetime: {error}".split("\n"):
+            say(line)
         sys.exit(1)

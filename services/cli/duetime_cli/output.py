@@ -3,23 +3,28 @@
 Users' text stays text. Nothing here reads markup, and control characters are shown as their escapes.
 """
 
+import itertools
 import json
 import sys
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 from typing import NamedTuple
 
 import click
 import msgspec
+from rich.cells import cell_len
 from rich.console import Console
 from rich.table import Table
 from rich.text import Text
+
+from duetime.model.times import format_duration
 
 json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON, for scripts.")
 yes_option = click.option("-y", "--yes", is_flag=True, help="Do not ask for confirmation.")
 
 _GAP = 2
+_MOST_PADDING = 80
 _UNITS = (("d", 86400), ("h", 3600), ("m", 60), ("s", 1))
 
 
@@ -48,10 +53,16 @@ def say(message: str) -> None:
 
 
 def print_json(value: object) -> None:
-    text = msgspec.json.format(msgspec.json.encode(value), indent=2).decode()
-    if not text.isascii() or "\x7f" in text:  # JSON allows the C1 controls, which terminals obey.
-        text = "".join(c if c.isprintable() or c == "\n" else json.dumps(c)[1:-1] for c in text)
-    click.echo(text.replace("\x7f", "\\u007f").encode())
+    click.echo(_json(value))
+
+
+def print_json_list(items: Iterable[object]) -> None:
+    """Prints each item as it comes. After an error the list is left open, so no script takes it for whole."""
+    lead = b"["
+    for item in items:
+        click.echo(lead + (b"\n" + _json(item)).replace(b"\n", b"\n  "), nl=False)
+        lead = b","
+    click.echo(b"[]" if lead == b"[" else b"\n]")
 
 
 def table(
@@ -65,10 +76,19 @@ def table(
 
     Then the `cut` columns are shortened. The others, ids among them, always stay whole.
     """
-    cells = [[Text(header.upper(), "bold") for header in headers], *([*map(_cell, row)] for row in rows)]
+    titles = [Styled(header.upper(), "bold") for header in headers]
+    if not sys.stdout.isatty():  # A list may be long, and rich takes a millisecond for a row.
+        plain = [[*map(_text, row)] for row in itertools.chain([titles], rows)]
+        room = [min(max(map(cell_len, column)), _MOST_PADDING) + _GAP for column in zip(*plain, strict=True)]
+        for texts in plain:
+            padded = (
+                text + " " * max(wide - cell_len(text), _GAP) for text, wide in zip(texts, room, strict=True)
+            )
+            click.echo("".join(padded).rstrip(" "))
+        return
+    cells = [[*map(_cell, row)] for row in itertools.chain([titles], rows)]
     widths = {header: max(row[at].cell_len for row in cells) for at, header in enumerate(headers)}
-    if sys.stdout.isatty():
-        widths = _fitted(widths, Console().width, spare, cut)
+    widths = _fitted(widths, Console().width, spare, cut)
     grid = Table.grid(padding=(0, _GAP, 0, 0))
     for width in widths.values():
         grid.add_column(no_wrap=True, overflow="ellipsis", max_width=width)
@@ -87,14 +107,25 @@ def details(fields: Mapping[str, object]) -> None:
 
 def duration(seconds: float) -> str:
     """Its two largest units, such as `1h30m`."""
+    if 0 < seconds < 0.1:
+        return f"{seconds * 1000:.0f}ms"
     if seconds < 10:
         return f"{round(seconds, 2):g}s"
-    left, parts = round(seconds), []
+    left = round(seconds)
+    parts: list[str] = []
     for unit, size in _UNITS:
         if left >= size or parts:
             parts.append(f"{left // size}{unit}" if left >= size else "")
             left %= size
     return "".join(parts[:2])
+
+
+def exact_duration(seconds: float) -> str:
+    return format_duration(timedelta(seconds=seconds))
+
+
+def timestamp(time: datetime) -> str:
+    return time.astimezone(UTC).isoformat(timespec="seconds").replace("+00:00", "Z")
 
 
 def relative(time: datetime | None) -> str | None:
@@ -136,19 +167,32 @@ def progress(label: str, total: int | None) -> Iterator[Callable[[int], None]]:
         yield lambda count: bar.advance(task, count)
 
 
+def _json(value: object) -> bytes:
+    text = msgspec.json.format(msgspec.json.encode(value), indent=2).decode()
+    if not text.isascii():  # JSON allows the C1 controls, which terminals obey.
+        text = "".join(
+            char if char.isprintable() or char == "\n" else json.dumps(char)[1:-1] for char in text
+        )
+    return text.replace("\x7f", "\\u007f").encode()
+
+
 def _cell(value: object) -> Text:
+    return Text(_text(value), value.style if isinstance(value, Styled) else "dim" if value is None else "")
+
+
+def _text(value: object) -> str:
     match value:
-        case Styled(inner, style):
-            return Text(_cell(inner).plain, style)
+        case Styled(inner, _):
+            return _text(inner)
         case None:
-            return Text("-", "dim")
+            return "-"
         case bool():
-            return Text("yes" if value else "no")
+            return "yes" if value else "no"
         case int():
-            return Text(f"{value:,}")
+            return f"{value:,}"
         case datetime():
-            return Text(value.astimezone(UTC).isoformat(timespec="seconds").replace("+00:00", "Z"))
-    return Text(printable(str(value)))
+            return timestamp(value)
+    return printable(str(value))
 
 
 def _fitted(widths: dict[str, int], room: int, spare: Sequence[str], cut: Collection[str]) -> dict[str, int]:
