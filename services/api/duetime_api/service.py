@@ -12,7 +12,7 @@ from starlette.routing import BaseRoute, Route, Router
 from duetime.runtime.loops import Loops
 from duetime.runtime.service import Service
 from duetime.settings import Settings
-from duetime.store import Database, Store
+from duetime.store import Database, Store, fleet
 from duetime_api import openapi
 from duetime_api.auth import Keys, NoKeys
 from duetime_api.backend import Backend
@@ -20,7 +20,8 @@ from duetime_api.endpoint import Endpoint, not_found
 from duetime_api.gauges import Gauges
 from duetime_api.routes import OPERATIONS
 
-_CLOCK_EVERY = 1.0
+_REPORT_EVERY = 1.0
+_REPORT_LASTS = 3.0
 
 
 async def serve(settings: Settings, listener: socket.socket) -> None:
@@ -30,7 +31,7 @@ async def serve(settings: Settings, listener: socket.socket) -> None:
         backend = Backend(settings, store, await _access(settings, service, listener))
         backend.submitter.start(loops)
         for database in store.databases:
-            loops.run(f"clock {database.name}", partial(_follow_clock, database))
+            loops.run(f"presence {database.name}", partial(_report, database, service.name))
         gauges = Gauges(backend)
         prometheus_client.REGISTRY.register(gauges)
         service.before_scrape.append(gauges.measure)
@@ -46,10 +47,10 @@ async def _access(settings: Settings, service: Service, listener: socket.socket)
     return keys
 
 
-async def _follow_clock(database: Database) -> float:
-    """It is also how the API learns that a database has gone, or come back."""
-    await database.sync_clock()
-    return _CLOCK_EVERY
+async def _report(database: Database, name: str) -> float:
+    """It is also how the API follows the clock, and learns that a database has gone or come back."""
+    await fleet.report(database, "api", name, _REPORT_LASTS, broker=None)
+    return _REPORT_EVERY
 
 
 def _router(backend: Backend, service: Service) -> Router:

@@ -1,8 +1,11 @@
 """Stores new jobs. Single posts that arrive together share one insert and one commit."""
 
 import asyncio
+import itertools
 import time
+from collections.abc import Awaitable, Callable, Iterable, Iterator
 from functools import partial
+from typing import TypeVar
 
 from duetime.errors import Unavailable
 from duetime.model.ids import shard_of_digest
@@ -14,6 +17,8 @@ from duetime.store import Database, Store, submit
 from duetime.store.notices import Due, Notifier
 from duetime.store.submit import Placed, Submitted
 from duetime_api import metrics
+
+T = TypeVar("T")
 
 _GROUP = 250
 _PATIENCE = 0.05
@@ -35,42 +40,54 @@ class Submitter:
             batcher.start(loops, f"submit {database.name}")
 
     async def one(self, job: NewJob) -> Submitted:
-        [placed] = self._place([job])
-        database = self._store.for_shard(placed.shard)
+        if job.key_digest:
+            return await self._write_with_others(Placed(job, shard_of_digest(job.key_digest)))
+        return await self._anywhere(lambda shards: self._write_with_others(Placed(job, next(shards))))
+
+    async def many(self, jobs: list[NewJob]) -> list[Submitted]:
+        """Across databases, jobs with keys go first: if they fail, sending the batch again is safe."""
+        if len(self._batchers) == 1:
+            return await self._write_alone(_place(jobs, self._store.any_shards())) if jobs else []
+        keyed = {index: shard_of_digest(job.key_digest) for index, job in enumerate(jobs) if job.key_digest}
+        groups = self._store.group(keyed, keyed.__getitem__).values()
+        writes = [
+            self._write_alone([Placed(jobs[index], keyed[index]) for index in group]) for group in groups
+        ]
+        answers: dict[int, Submitted] = {}
+        for group, written in zip(groups, await asyncio.gather(*writes), strict=True):
+            answers.update(zip(group, written, strict=True))
+        if rest := {index: job for index, job in enumerate(jobs) if index not in keyed}:
+            written = await self._anywhere(lambda shards: self._write_alone(_place(rest.values(), shards)))
+            answers.update(zip(rest, written, strict=True))
+        return [answers[index] for index in range(len(jobs))]
+
+    async def _anywhere(self, write: Callable[[Iterator[int]], Awaitable[T]]) -> T:
+        """For jobs without a key. Tries the databases in turn, while it is certain that none stored them."""
+        tried: list[Database] = []
+        while True:
+            shards = self._store.any_shards(avoid=tried)
+            first = next(shards)
+            tried.append(self._store.for_shard(first))
+            try:
+                return await write(itertools.chain([first], shards))
+            except Unavailable as error:
+                if not submit.stored_nothing(error) or len(tried) == len(self._batchers):
+                    raise
+
+    async def _write_with_others(self, placed: Placed) -> Submitted:
         answer: asyncio.Future[Submitted] = asyncio.get_running_loop().create_future()
-        self._batchers[database].add((placed, answer))
+        self._batchers[self._store.for_shard(placed.shard)].add((placed, answer))
         try:
             return await answer
         except Unavailable as error:
             if not submit.is_key_wait(error):
                 raise
-        return (await self._write_alone(database, [placed]))[0]
-
-    async def many(self, jobs: list[NewJob]) -> list[Submitted]:
-        placed = self._place(jobs)
-        if len(self._batchers) == 1 and placed:
-            return await self._write_alone(self._store.databases[0], placed)
-        groups = self._store.group(range(len(placed)), lambda index: placed[index].shard)
-        writes = [
-            self._write_alone(database, [placed[i] for i in indexes]) for database, indexes in groups.items()
-        ]
-        answers: dict[int, Submitted] = {}
-        for indexes, written in zip(groups.values(), await asyncio.gather(*writes), strict=True):
-            answers.update(zip(indexes, written, strict=True))
-        return [answers[index] for index in range(len(placed))]
-
-    def _place(self, jobs: list[NewJob]) -> list[Placed]:
-        spare = self._store.any_shards()
-        return [
-            Placed(job, shard_of_digest(job.key_digest) if job.key_digest else next(spare)) for job in jobs
-        ]
+        return (await self._write_alone([placed]))[0]
 
     async def _write_group(self, database: Database, group: list[Pending]) -> None:
         try:
             answers = await self._write(database, [placed for placed, _ in group])
-        except (
-            Unavailable
-        ) as error:  # It may have committed, so only the caller can know whether to try again.
+        except Unavailable as error:  # It may have committed, so the batcher must not try again.
             for pending in group:
                 _fail(pending, error)
             return
@@ -78,8 +95,9 @@ class Submitter:
             if not future.done():
                 future.set_result(answer)
 
-    async def _write_alone(self, database: Database, placed: list[Placed]) -> list[Submitted]:
+    async def _write_alone(self, placed: list[Placed]) -> list[Submitted]:
         """Waits for a key that an open transaction holds, without holding a connection meanwhile."""
+        database = self._store.for_shard(placed[0].shard)
         give_up = time.monotonic() + _KEY_WAIT
         while True:
             try:
@@ -99,6 +117,10 @@ class Submitter:
         self._notifiers[database].tell(due)
         metrics.submitted.inc(created)
         return answers
+
+
+def _place(jobs: Iterable[NewJob], spare: Iterator[int]) -> list[Placed]:
+    return [Placed(job, shard_of_digest(job.key_digest) if job.key_digest else next(spare)) for job in jobs]
 
 
 def _fail(pending: Pending, error: Exception) -> None:

@@ -12,11 +12,12 @@ from duetime.runtime.service import Service
 from duetime.settings import Settings
 from duetime.store import Database, Store, fleet
 from duetime.store.notices import Notifier
-from duetime.telemetry import metrics
+from duetime.telemetry import activity, metrics
 from duetime_dispatcher import upkeep
 from duetime_dispatcher.claimer import Claimer
 from duetime_dispatcher.hinter import Hinter
 from duetime_dispatcher.membership import Membership
+from duetime_dispatcher.retention import Retention
 from duetime_dispatcher.sweeper import Sweeper
 from duetime_dispatcher.ticker import Ticker
 
@@ -31,7 +32,8 @@ async def serve(settings: Settings, listener: socket.socket) -> None:
                 loops.spawn("kafka", publisher.run())
                 metrics.kafka_up.labels("publisher").set_function(lambda: publisher.link.up)
             for database in store.databases:
-                _start_loops(service, database, publisher)
+                _start_loops(settings, service, database, publisher)
+            loops.run("activity", activity.Reporter(store).step)
             if len(store.databases) > 1:
                 loops.run("copy", partial(upkeep.copy_between_databases, store))
             async with service.serving(listener):
@@ -42,13 +44,20 @@ async def serve(settings: Settings, listener: socket.socket) -> None:
                 await store.on_each(lambda database: fleet.leave(database, service.name))
 
 
-def _start_loops(service: Service, database: Database, publisher: Publisher | None) -> None:
+def _start_loops(
+    settings: Settings, service: Service, database: Database, publisher: Publisher | None
+) -> None:
     loops, notifier = service.loops, Notifier(database)
     membership = Membership(database, service.name, publisher)
     loops.run(f"shards {database.name}", membership.step)
     loops.run(f"ticker {database.name}", Ticker(database, membership, notifier).step)
     loops.run(f"sweep {database.name}", Sweeper(database, notifier).step)
     loops.run(f"tidy {database.name}", partial(upkeep.tidy, database))
+
+    def holds_first_shard() -> bool:
+        return min(service.store.shards_of(database), default=None) in membership.shards
+
+    loops.run(f"retention {database.name}", Retention(database, settings.retention, holds_first_shard).step)
     loops.run(f"zones {database.name}", upkeep.Rezoner(database).step)
     if publisher:
         hinter = Hinter(database, membership, publisher)

@@ -1,6 +1,5 @@
 """Slow chores that any dispatcher may do, and that do no harm done twice."""
 
-import logging
 from uuid import UUID
 
 from duetime.model.ids import FIRST_ID
@@ -10,12 +9,9 @@ _TIDY_EVERY = 60.0
 _COPY_EVERY = 2.0
 _ZONES_EVERY = 3600.0
 
-log = logging.getLogger("duetime.dispatcher")
-
 
 async def tidy(database: Database) -> float:
     await fleet.forget_the_gone(database)
-    await database.fetch("make_partitions")
     return _TIDY_EVERY
 
 

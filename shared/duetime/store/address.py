@@ -1,6 +1,7 @@
 """Reads a database URL, and opens connections to it."""
 
 import asyncio
+import os
 from typing import Any
 from urllib.parse import parse_qsl, unquote, urlencode, urlsplit
 
@@ -19,12 +20,18 @@ SESSION_SETTINGS = {
     "max_parallel_workers_per_gather": "0",
     "work_mem": "32MB",
     "timezone": "UTC",
+    "default_transaction_isolation": "read committed",
     # A frozen or vanished process must not keep its row locks.
     "idle_in_transaction_session_timeout": "5s",
     "tcp_user_timeout": "10s",
 }
 _EXAMPLE = "postgresql://user:password@host:5432/name"
 _CONNECT_TIMEOUT = 3.0
+_HEAD_START = 0.3
+
+
+class NotConnected(ConnectionError):
+    """No connection was made, so nothing was sent."""
 
 
 class Address:
@@ -43,34 +50,77 @@ class Address:
             raise SetupError("DUETIME_DATABASE_URL has a '/', '?' or '#' in its password. Percent-encode it.")
         user, at, hosts = parts.netloc.rpartition("@")
         self.name = unquote(hosts or options.get("host", "localhost")) + parts.path
+        for option in ("sslrootcert", "sslcert", "sslkey"):
+            if option in options and not os.access(options[option], os.R_OK):
+                raise SetupError(f"The {option} of {self.name}, {options[option]!r}, cannot be read.")
         self.pooled = options.pop("pgbouncer", "").lower() in ("1", "true", "yes", "on")
-        """Behind a pooler in transaction mode, where a session's settings, statements and LISTEN are lost."""
-        options.setdefault("target_session_attrs", "primary")
+        """Behind a pooler in transaction mode, where a session's settings, statements and LISTEN are lost.
+
+        PgBouncer is also recognised without the option, once it has been reached.
+        """
+        options.setdefault("target_session_attrs", "read-write")
         user = user.replace("@", "%40")
         self._urls = [
             f"postgresql://{user}{at}{host}{parts.path}?{urlencode(options)}" for host in hosts.split(",")
         ]
 
     async def connect(self, *_: Any, statement_timeout: float = 0, **options: Any) -> asyncpg.Connection:
-        """Tries the hosts in turn, each with its own timeout, and the last good one first."""
-        settings = {"application_name": "duetime"}
-        if self.pooled:
-            options["statement_cache_size"] = 0
+        """Each host has a head start on the next, the last good one first. So a silent one delays little."""
+        untried = list(self._urls)
+        attempts: dict[asyncio.Task[asyncpg.Connection], str] = {}
+        chosen = None
+        try:
+            while untried or not all(attempt.done() for attempt in attempts):
+                if untried:
+                    url = untried.pop(0)
+                    attempts[asyncio.create_task(self._connect_to(url, statement_timeout, options))] = url
+                await asyncio.wait(
+                    [attempt for attempt in attempts if not attempt.done()],
+                    timeout=_HEAD_START if untried else None,
+                    return_when=asyncio.FIRST_COMPLETED,
+                )
+                for attempt in attempts:
+                    if attempt.done() and not isinstance(attempt.exception(), NotConnected):
+                        chosen = attempt
+                        self._urls.sort(key=attempts[attempt].__ne__)
+                        return attempt.result()
+            raise NotConnected("; ".join(dict.fromkeys(str(attempt.exception()) for attempt in attempts)))
+        finally:
+            for attempt in attempts.keys() - {chosen}:
+                attempt.cancel()
+                attempt.add_done_callback(_discard)
+
+    async def _connect_to(self, url: str, timeout: float, options: dict[str, Any]) -> asyncpg.Connection:
+        settings, pooled = {"application_name": "duetime"}, self.pooled
+        if pooled:
+            options = options | {"statement_cache_size": 0}
         else:
-            settings |= SESSION_SETTINGS | {"statement_timeout": str(round(statement_timeout * 1000))}
-        failure: Exception = TimeoutError()
-        for url in list(self._urls):
-            try:
-                async with asyncio.timeout(self._connect_timeout):
-                    connection: asyncpg.Connection = await asyncpg.connect(
-                        url, server_settings=settings, **options
-                    )
-                return connection
-            except (OSError, asyncpg.PostgresError, asyncpg.TargetServerAttributeNotMatched) as error:
-                failure = error
-                self._urls.sort(key=url.__eq__)
-            except (ValueError, OverflowError):  # Its text may quote the password.
-                raise SetupError(
-                    f"DUETIME_DATABASE_URL has a wrong port or option. It looks like {_EXAMPLE}"
-                ) from None
-        raise failure
+            settings |= SESSION_SETTINGS | {"statement_timeout": str(round(timeout * 1000))}
+        try:
+            async with asyncio.timeout(self._connect_timeout):
+                connection: asyncpg.Connection = await asyncpg.connect(
+                    url, server_settings=settings, **options
+                )
+            return connection
+        except asyncpg.TooManyConnectionsError:
+            raise  # The server is well, and so are the connections that it has.
+        except asyncpg.TargetServerAttributeNotMatched:
+            raise NotConnected("it is read-only") from None
+        except (OSError, asyncpg.PostgresError) as error:
+            if "unsupported startup parameter" in str(error) and not pooled:  # PgBouncer's words.
+                self.pooled = True
+                return await self._connect_to(url, timeout, options)
+            if isinstance(error, asyncpg.UndefinedObjectError):
+                raise SetupError(f"The URL of {self.name} has an option to take out: {error}.") from None
+            raise NotConnected(str(error) or "it did not answer in time") from error
+        except (ValueError, OverflowError) as error:
+            if str(error).startswith("root certificate file"):
+                raise SetupError(f"The URL of {self.name} needs `sslrootcert`: {error}.") from None
+            raise SetupError(  # The error's own text may quote the password.
+                f"DUETIME_DATABASE_URL has a wrong port or option. It looks like {_EXAMPLE}"
+            ) from None
+
+
+def _discard(attempt: asyncio.Task[asyncpg.Connection]) -> None:
+    if not attempt.cancelled() and not attempt.exception():
+        attempt.result().terminate()

@@ -6,6 +6,7 @@ from uuid import UUID
 
 from msgspec import structs
 
+from duetime.errors import Unavailable
 from duetime.model.filters import JobMatch
 from duetime.model.ids import LAST_ID
 from duetime.model.records import BulkResult
@@ -54,14 +55,20 @@ async def set_paused(
 
 
 async def _each_match(store: Store, scan: Scanner, change: Change | None, limit: int) -> BulkResult:
-    result = BulkResult(0, 0, more=False)
+    """A database that is down does not keep the others from being changed, but the answer is an error."""
+    result, failure = BulkResult(0, 0, more=False), None
     for database in store.databases:
         before: UUID | None = LAST_ID
-        while before and not result.more:
-            room = limit - result.matched
-            found, before = await scan(database, before, min(room + 1, _BATCH))
-            result.more = len(found) > room
-            if ids := list(found)[:room]:
-                result.matched += len(ids)
-                result.changed += await change(database, ids) if change else 0
+        try:
+            while before and not result.more:
+                room = limit - result.matched
+                found, before = await scan(database, before, min(room + 1, _BATCH))
+                result.more = len(found) > room
+                if ids := list(found)[:room]:
+                    result.matched += len(ids)
+                    result.changed += await change(database, ids) if change else 0
+        except Unavailable as error:
+            failure = error
+    if failure:
+        raise Unavailable(f"{failure} ({result.changed:,} were changed. Repeat the call for the rest.)")
     return result

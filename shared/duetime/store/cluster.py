@@ -4,9 +4,9 @@ import asyncio
 import itertools
 import time
 from collections import defaultdict
-from collections.abc import Awaitable, Callable, Iterable, Iterator
+from collections.abc import Awaitable, Callable, Collection, Iterable, Iterator
 from datetime import datetime
-from typing import Self, TypeVar
+from typing import Any, Self, TypeVar
 from uuid import UUID
 
 from duetime.errors import SetupError, Unavailable
@@ -14,10 +14,13 @@ from duetime.model.ids import SHARDS, shard_of
 from duetime.store import schema
 from duetime.store.address import Address
 from duetime.store.database import TIMEOUT, Database, Session
+from duetime.store.identity import Identity, agreed, refuse_missing
 
 T = TypeVar("T")
 
 _AVOID_FOR = 30.0
+_PROBE_AFTER = 0.5
+_PROBE_TIMEOUT = 2.0
 
 
 class Store:
@@ -29,7 +32,8 @@ class Store:
             for url in urls
         ]
         self.databases.sort(key=lambda database: database.name)
-        self._identity: schema.Identity | None = None
+        self._identities: dict[Database, Identity] = {}
+        self._identity: Identity | None = None
         self._by_shard: list[Database | None] = [None] * SHARDS
         self._turns = itertools.cycle(range(SHARDS))
 
@@ -49,7 +53,7 @@ class Store:
             database.close()
 
     @property
-    def identity(self) -> schema.Identity:
+    def identity(self) -> Identity:
         assert self._identity is not None, "the store is not open"
         return self._identity
 
@@ -73,14 +77,16 @@ class Store:
     def shards_of(self, database: Database) -> list[int]:
         return [shard for shard, holder in enumerate(self._by_shard) if holder is database]
 
-    def any_shards(self) -> Iterator[int]:
+    def any_shards(self, avoid: Collection[Database] = ()) -> Iterator[int]:
         """Endless shards for what has no key, all in one database so that a batch is one commit.
 
-        Databases take turns. One that is failing sits out, if there are others.
+        Databases take turns. One that is failing, or to be avoided, sits out if there are others.
         """
         for first in itertools.islice(self._turns, SHARDS):
-            if (database := self._by_shard[first]) and not _is_failing(database):
+            if (database := self._by_shard[first]) and not _is_failing(database) and database not in avoid:
                 break
+        else:
+            first = next((shard for shard, holder in enumerate(self._by_shard) if holder), 0)
         database = self._by_shard[first]
         around = (shard % SHARDS for shard in itertools.count(first))
         return (shard for shard in around if self._by_shard[shard] is database)
@@ -92,33 +98,79 @@ class Store:
         return groups
 
     async def on_each(self, work: Callable[[Database], Awaitable[T]]) -> dict[Database, T]:
-        """The answers of the databases that gave one. Raises if none did."""
-        answers = await asyncio.gather(*map(work, self.databases), return_exceptions=True)
-        errors = [answer for answer in answers if isinstance(answer, BaseException)]
-        for error in errors:
-            if not isinstance(error, Unavailable) or len(errors) == len(answers):
-                raise error
-        pairs = zip(self.databases, answers, strict=True)
-        return {database: answer for database, answer in pairs if not isinstance(answer, BaseException)}
+        """The answers of the databases that gave one. Raises if none did.
+
+        While others answer, a database that is known to be failing is not asked, and one that falls silent
+        is not waited for. One that is merely slow is.
+        """
+        if len(self.databases) == 1:
+            return {self.databases[0]: await work(self.databases[0])}
+        asked = [database for database in self.databases if not _is_failing(database)] or self.databases
+        tasks = {database: asyncio.ensure_future(work(database)) for database in asked}
+        pending = set(tasks.values())
+        answers: dict[Database, T] = {}
+        try:
+            while pending:
+                _, pending = await asyncio.wait(pending, timeout=_PROBE_AFTER)
+                answers = {database: task.result() for database, task in tasks.items() if _answered(task)}
+                if pending and answers:
+                    await asyncio.gather(*(_cancel_if_silent(*pair) for pair in tasks.items()))
+        finally:
+            for task in pending:
+                task.cancel()
+        return answers or {database: task.result() for database, task in tasks.items()}
 
     async def _identify(self, database: Database, session: Session) -> None:
         """Runs on every new connection, since a URL may come to lead somewhere else."""
         identity = await schema.identify(session, database.name)
-        if self._identity and identity.installation != self._identity.installation:
-            raise schema.foreign(database.name)
-        for other in self.databases:
-            if other is not database and other.id == identity.database:
-                raise SetupError(f"{database.name} and {other.name} are the same database. Name it once.")
-        database.id = identity.database
-        if self._identity is None or identity.map_version > self._identity.map_version:
-            self._identity = identity
-        by_id = {database.id: database for database in self.databases}
-        self._by_shard = [by_id.get(id) for id in self._identity.shard_map]
-        if None in self._by_shard and None not in by_id:
-            missing = self.name_for(self._by_shard.index(None))
+        if identity.next_map:
             raise SetupError(
-                f"The database {missing} holds shards but is not in DUETIME_DATABASE_URL. Add it."
+                f"Shards are being moved, and {database.name} is part of that. If `duetime shards rebalance` "
+                "is no longer running, run it again to finish."
             )
+        if (known := self._identities.get(database)) and _essence(known) != _essence(identity):
+            raise SetupError(
+                f"The database {database.name} or its shard map has changed since this process started. "
+                "Start it again."
+            )
+        identities = self._identities | {database: identity}
+        newest = agreed(identities)
+        by_id = {identity.database: database for database, identity in identities.items()}
+        refuse_missing(newest, by_id, [other.name for other in self.databases if other not in identities])
+        self._identities, self._identity, database.id = identities, newest, identity.database
+        self._by_shard = [by_id.get(id) for id in newest.shard_map]
+
+
+def _essence(identity: Identity) -> object:
+    return identity.installation, identity.database, identity.map_version
+
+
+def _answered(task: asyncio.Future[T]) -> bool:
+    """If it failed for another reason than an outage, its `result` raises that."""
+    return task.done() and not task.cancelled() and not isinstance(task.exception(), Unavailable)
+
+
+async def _cancel_if_silent(database: Database, task: asyncio.Future[T]) -> None:
+    if task.done():
+        return
+    probe = asyncio.ensure_future(_responds(database))
+    try:
+        either: list[asyncio.Future[Any]] = [task, probe]
+        await asyncio.wait(either, return_when=asyncio.FIRST_COMPLETED)
+        if not task.done() and not probe.result():
+            database.failed_at = time.monotonic()
+            task.cancel()
+    finally:
+        probe.cancel()
+
+
+async def _responds(database: Database) -> bool:
+    """On a connection of its own, so that a busy pool does not look like silence."""
+    try:
+        async with asyncio.timeout(_PROBE_TIMEOUT), database.direct() as connection:
+            return bool(await Session(connection).fetch("read_clock"))
+    except (Unavailable, TimeoutError):
+        return False
 
 
 def _is_failing(database: Database) -> bool:

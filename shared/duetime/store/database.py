@@ -65,7 +65,7 @@ class Database:
 
     async def fetch(self, name: str, /, **parameters: Any) -> list[Row]:
         """One statement, in a transaction of its own."""
-        return await self._run(lambda session: session.fetch(name, **parameters), self.address.pooled)
+        return await self._run(lambda session: session.fetch(name, **parameters), transaction=False)
 
     async def transact(self, work: Callable[[Session], Awaitable[T]]) -> T:
         """Runs `work` in a transaction, and again if that is rolled back through no fault of its own."""
@@ -123,7 +123,7 @@ class Database:
             self._opened = True
         connection: Any = await self._pool.acquire()
         try:
-            if not transaction:
+            if not transaction and not self.address.pooled:
                 return await work(Session(connection))
             await connection.execute(_BEGIN_POOLED if self.address.pooled else "BEGIN")
             try:

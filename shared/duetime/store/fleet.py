@@ -31,7 +31,11 @@ class _Seen(NamedTuple):
 
 
 async def report(
-    database: Database, service: Literal["dispatcher", "executor"], name: str, lasts: float, **details: object
+    database: Database,
+    service: Literal["api", "dispatcher", "executor"],
+    name: str,
+    lasts: float,
+    **details: object,
 ) -> None:
     """Says that this process is alive, and sets its clock by the database's on the way."""
     details |= {"version": VERSION, "clock_offset": round(time.time() - database.clock.time(), 3)}

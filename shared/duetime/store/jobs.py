@@ -1,5 +1,6 @@
 """Finds jobs, wherever in their life they are."""
 
+from datetime import UTC, datetime, time, timedelta
 from functools import partial
 from uuid import UUID
 
@@ -10,11 +11,15 @@ from duetime.errors import NotFound
 from duetime.model import fields, ids
 from duetime.model.filters import JobMatch
 from duetime.model.records import Attempt, Backoff, JobRecord, Page
+from duetime.model.ticks import MOST_AHEAD
 from duetime.store import pages
 from duetime.store.cluster import Store
 from duetime.store.database import Database, Fetcher, Row
 
 _PLACES = {"waiting": "live", "running": "live", "dead": "dead"}
+_SLACK = timedelta(minutes=1)
+"""Covers how far a transaction's `now()` may lie from the moment of its write."""
+_FAR = datetime(9000, 1, 1, tzinfo=UTC)
 _AS_STORED = [
     name
     for name in JobRecord.__struct_fields__
@@ -47,11 +52,33 @@ async def scan(database: Database, before: UUID, limit: int, *, match: JobMatch)
         statement = "scan_schedule_jobs"
     else:
         statement = "scan_running_jobs" if match.statuses == ("running",) else "scan_jobs"
-    places = list({_PLACES.get(status, "history") for status in match.statuses})
+    places = {_PLACES.get(status, "history") for status in match.statuses}
+    if match.finished_after or match.finished_before:
+        places.discard("live")
+    # An id holds the time at which its job was made, or a slot that is at most a little ahead of that.
+    # There is no such floor, since a slot can get its job any time later. But no job ends before it is made.
+    made_before = min(_tame(match.created_before, _FAR), _tame(match.finished_before, _FAR))
+    ended_after = max(_tame(match.finished_after, ids.EPOCH), _tame(match.created_after, ids.EPOCH) - _SLACK)
     rows = await database.fetch(
-        statement, places=places, before=before, cap=pages.CAP, limit=limit, **structs.asdict(match)
+        statement,
+        places=list(places),
+        before=min(before, ids.first_id_at(made_before + MOST_AHEAD + _SLACK)),
+        first_day=_day_of(ended_after),
+        end_day=_day_of(_tame(match.finished_before, _FAR) - timedelta.resolution) + timedelta(days=1),
+        cap=pages.CAP,
+        limit=limit,
+        **structs.asdict(match),
     )
     return pages.Scan.of(rows, limit)
+
+
+def _tame(bound: datetime | None, default: datetime) -> datetime:
+    """Far enough from the calendar's ends to calculate with."""
+    return min(max(bound, ids.EPOCH), _FAR) if bound else default
+
+
+def _day_of(moment: datetime) -> datetime:
+    return datetime.combine(moment.astimezone(UTC), time(), UTC)
 
 
 async def read(database: Fetcher, job_ids: list[UUID], match: JobMatch) -> dict[UUID, JobRecord]:

@@ -52,8 +52,12 @@ async def page(
             break
         chosen.append(id)
         room -= sizes[id]
-    items: dict[UUID, T] = {}
-    for database, ids in store.group(chosen, shard_of).items():
-        items |= await read(database, ids)
-    partial = len(scans) < len(store.databases)
+    groups = store.group(chosen, shard_of)
+
+    async def read_chosen(database: Database) -> dict[UUID, T]:
+        return await read(database, groups[database]) if database in groups else {}
+
+    answers = await store.on_each(read_chosen)
+    items = {id: item for answer in answers.values() for id, item in answer.items()}
+    partial = len(scans.keys() & answers.keys()) < len(store.databases)
     return Page([items[id] for id in chosen if id in items], reached.hex if reached else None, partial)

@@ -1,18 +1,19 @@
 """Forward-only migrations, and the check that this code can use a database."""
 
 import re
+from contextlib import suppress
 from functools import cache
 from importlib import resources
 from typing import NamedTuple
-from uuid import UUID, uuid4
+from uuid import uuid4
 
 import asyncpg
-import msgspec
 
 from duetime.errors import SetupError
 from duetime.model.ids import SHARDS
 from duetime.store.address import Address
 from duetime.store.database import Database, Fetcher, Session, as_json
+from duetime.store.identity import Identity, agreed, read_identity, refuse_missing, refuse_twins
 
 OLDEST_POSTGRES = 15
 
@@ -33,16 +34,6 @@ class Migration(NamedTuple):
         return int(found[1]) if found else self.version
 
 
-class Identity(NamedTuple):
-    """A database's row of `installation`."""
-
-    installation: UUID
-    database: UUID
-    shard_map: list[UUID]
-    map_version: int
-    names: dict[str, str]
-
-
 @cache
 def migrations() -> list[Migration]:
     files = sorted((resources.files("duetime.store") / "migrations").iterdir(), key=lambda file: file.name)
@@ -58,12 +49,15 @@ async def migrate(urls: list[str]) -> dict[str, list[str]]:
     databases = sorted((Database(Address(url)) for url in urls), key=lambda database: database.name)
     applied = {}
     try:
+        if identities := await _joined(databases):
+            agreed(identities)  # Before a foreign database is changed in any way.
         for database in databases:
             applied[database.name] = await _apply(database)
         await _introduce(databases)
     except asyncpg.InsufficientPrivilegeError as error:
         raise SetupError(
-            f"The role may not migrate: {error}. It needs CREATE on the database, or to own the schema `duetime`."
+            f"The role may not migrate: {error}. "
+            "It needs CREATE on the database, or to own the schema `duetime`."
         ) from None
     finally:
         for database in databases:
@@ -75,17 +69,21 @@ async def identify(session: Fetcher, name: str) -> Identity:
     """Refuses a database that this code cannot use, and says what to run."""
     try:
         [(found, usable_from)] = await session.fetch("read_schema_version")
-        identity = await _read_identity(session) if found >= version() else None
+        _refuse_newer(name, found, usable_from)
+        if found < version():
+            raise SetupError(
+                f"The database {name} has schema version {found}, and this Duetime needs {version()}. "
+                "Run `duetime migrate`."
+            )
+        identity = await read_identity(session)
     except (asyncpg.UndefinedTableError, asyncpg.InvalidSchemaNameError):
         raise SetupError(f"The database {name} has no Duetime schema. Run `duetime migrate`.") from None
     except asyncpg.InsufficientPrivilegeError as error:
-        raise SetupError(f"The role may not use the database {name}: {error}. Grant it the schema.") from None
-    _refuse_newer(name, found, usable_from)
-    if identity is None:
         raise SetupError(
-            f"The database {name} is not fully migrated: it has schema version {found}, and this Duetime "
-            f"needs {version()}. Run `duetime migrate`."
-        )
+            f"The role may not use the database {name}: {error}. docs/databases.md lists the grants."
+        ) from None
+    if identity is None:
+        raise SetupError(f"The migration of the database {name} was cut short. Run `duetime migrate`.")
     return identity
 
 
@@ -98,15 +96,16 @@ def _refuse_newer(name: str, found: int, usable_from: int) -> None:
 
 
 async def _apply(database: Database) -> list[str]:
-    async with database.direct() as connection, connection.transaction():
+    async with database.direct() as connection, connection.transaction(isolation="read_committed"):
         session = Session(connection)
-        [(major, encoding, has_schema)] = await session.fetch("begin_migrating")
+        [(major, encoding, _)] = await session.fetch("begin_migrating")
         if major < OLDEST_POSTGRES or encoding != "UTF8":
             raise SetupError(
                 f"The database {database.name} is Postgres {major} in {encoding}. "
                 f"Duetime needs {OLDEST_POSTGRES} or newer, in UTF8."
             )
-        if not has_schema:  # IF NOT EXISTS would need the right to create it even where it exists.
+        # IF NOT EXISTS would need the right to create it even where it exists.
+        if not await session.fetch("find_schema"):
             await session.fetch("create_schema")
         await session.fetch("create_migrations_table")
         [(found, usable_from)] = await session.fetch("read_schema_version")
@@ -120,55 +119,33 @@ async def _apply(database: Database) -> list[str]:
 
 
 async def _introduce(databases: list[Database]) -> None:
-    """Gives new databases their identity. Those of a new installation share the shards; later ones get none.
+    """Joins new databases to the installation. Those that found it share the shards; later ones get none.
 
-    The first database's row settles the whole map, so that a migration that was cut short, or that runs
-    twice at once, still ends with one map.
+    The database with the lowest id settles the whole map, so that a migration that was cut short, or that
+    runs twice at once, still ends with one map.
     """
-    identities = {database: await _read_identity(database) for database in databases}
-    if not any(identities.values()):
-        ids = [uuid4() for _ in databases]
-        names = {str(id): database.name for id, database in zip(ids, databases, strict=True)}
-        shard_map = [ids[shard % len(ids)] for shard in range(SHARDS)]
-        await _write_identity(databases[0], Identity(uuid4(), ids[0], shard_map, 1, names), founding=True)
-        identities[databases[0]] = await _read_identity(databases[0])
-    newest = max(filter(None, identities.values()), key=lambda identity: identity.map_version)
-    for database, identity in identities.items():
-        if identity is None:
-            await _write_identity(database, _identity_for(database, newest, await _founders(databases)))
-        elif identity.installation != newest.installation:
-            raise foreign(database.name)
+    ids = {database: (await database.fetch("read_database_id"))[0][0] for database in databases}
+    refuse_twins(ids)
+    names = {str(id): database.name for database, id in ids.items()}
+    if not await _joined(databases):
+        founder = min(databases, key=ids.__getitem__)
+        shard_map = [ids[databases[shard % len(databases)]] for shard in range(SHARDS)]
+        await _join(founder, Identity(uuid4(), ids[founder], shard_map, 1, names))
+    newest = agreed(await _joined(databases))
+    refuse_missing(newest, ids.values())
     for database in databases:
-        await database.fetch("end_founding")
+        await _join(database, newest._replace(names=newest.names | names))
 
 
-def _identity_for(database: Database, known: Identity, founders: bool) -> Identity:
-    """Only while an installation is being founded may an empty database take a place in its map.
-
-    Later, an empty database under a known name has lost its data, and must not pass for the old one.
-    """
-    planned = [id for id, name in known.names.items() if founders and name == database.name]
-    id = UUID(planned[0]) if planned else uuid4()
-    return known._replace(database=id, names=known.names | {str(id): database.name})
-
-
-async def _founders(databases: list[Database]) -> bool:
-    return any([await database.fetch("is_founding") for database in databases])
+async def _joined(databases: list[Database]) -> dict[Database, Identity]:
+    identities = {}
+    for database in databases:
+        with suppress(asyncpg.UndefinedTableError, asyncpg.InvalidSchemaNameError):
+            if identity := await read_identity(database):
+                identities[database] = identity
+    return identities
 
 
-def foreign(name: str) -> SetupError:
-    return SetupError(
-        f"The database {name} belongs to another Duetime installation than the others. "
-        "Take it out of DUETIME_DATABASE_URL."
-    )
-
-
-async def _read_identity(session: Fetcher) -> Identity | None:
-    for installation, database, shard_map, map_version, names in await session.fetch("read_identity"):
-        return Identity(installation, database, shard_map, map_version, msgspec.json.decode(names))
-    return None
-
-
-async def _write_identity(database: Database, identity: Identity, *, founding: bool = False) -> None:
-    values = identity._asdict() | {"names": as_json(identity.names), "founding": founding}
-    await database.fetch("write_identity", **values)
+async def _join(database: Database, identity: Identity) -> None:
+    """Does nothing to a database that has joined already."""
+    await database.fetch("join_installation", **identity._asdict() | {"names": as_json(identity.names)})

@@ -12,6 +12,7 @@ from msgspec import structs
 from duetime.errors import Unavailable
 from duetime.model import ids
 from duetime.model.jobs import NewJob
+from duetime.store.address import NotConnected
 from duetime.store.database import Database
 
 _WORK = "types payloads queues urgencies timeouts max_attempts backoff_initials backoff_maxes expires_afters"
@@ -22,6 +23,12 @@ _rest_of = attrgetter("due.at", "due.delay", "owner", "traceparent", "key", "key
 def is_key_wait(error: Unavailable) -> bool:
     """Whether `submit` ran out of patience. If so, it stored nothing."""
     return isinstance(error.__cause__, asyncpg.LockNotAvailableError)
+
+
+def stored_nothing(error: Unavailable) -> bool:
+    """Whether `submit` certainly stored nothing, so that jobs without a key may go to another database."""
+    refused = asyncpg.InsufficientResourcesError | asyncpg.ReadOnlySQLTransactionError
+    return isinstance(error.__cause__, NotConnected | refused)
 
 
 class Placed(NamedTuple):
@@ -57,15 +64,16 @@ async def submit(database: Database, placed: Sequence[Placed], *, patience: floa
         return answers
     refused = set(refused)
     taken = [index for index, id in enumerate(job_ids) if id in refused]
-    # A statement of its own: the first one's snapshot may not show the key that it ran into.
-    rows = await database.fetch("read_keys", digests=[jobs[index].key_digest for index in taken])
-    holders = {digest: (job_id, fingerprint) for digest, job_id, fingerprint in rows}
-    for index in taken:
-        if holder := holders.get(jobs[index].key_digest):
-            outcome: Literal["existing", "conflict"] = (
-                "existing" if holder[1] == jobs[index].fingerprint else "conflict"
-            )
-            answers[index] = Submitted(holder[0], outcome, now)
-        else:  # Freed since, by a cancel.
-            [answers[index]] = await submit(database, [placed[index]], patience=patience)
+    try:
+        # A statement of its own: the first one's snapshot may not show the key that it ran into.
+        rows = await database.fetch("read_keys", digests=[jobs[index].key_digest for index in taken])
+        holders = {digest: (job_id, fingerprint) for digest, job_id, fingerprint in rows}
+        for index in taken:
+            if holder := holders.get(jobs[index].key_digest):
+                same = holder[1] == jobs[index].fingerprint
+                answers[index] = Submitted(holder[0], "existing" if same else "conflict", now)
+            else:  # Freed since, by a cancel.
+                [answers[index]] = await submit(database, [placed[index]], patience=patience)
+    except Unavailable as error:  # The other jobs are stored, so its cause must not invite a second try.
+        raise Unavailable(error.detail) from None
     return answers

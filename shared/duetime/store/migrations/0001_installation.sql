@@ -2,14 +2,16 @@
 
 CREATE TABLE duetime.installation (
     only_row    boolean PRIMARY KEY DEFAULT true CHECK (only_row),
-    id          uuid NOT NULL,       -- The same in all databases of one installation.
-    database_id uuid NOT NULL,       -- This database.
-    shard_map   uuid[] NOT NULL,     -- The database of shard n is element n + 1.
-    map_version integer NOT NULL,
-    names       jsonb NOT NULL,      -- Database id to host and name, for saying which one is missing.
-    founding    boolean NOT NULL,    -- The first migration has yet to reach every database in the map.
+    id          uuid,                -- The same in all databases of one installation. Null until it joins one.
+    database_id uuid NOT NULL,       -- This database. One that has lost its data cannot pass for the old one.
+    shard_map   uuid[],              -- The database of shard n is element n + 1.
+    map_version integer,
+    names       jsonb,               -- Database id to host and name, for saying which one is missing.
+    next_map    uuid[],              -- Set while shards are being moved.
     tzdata      text                 -- The zone rules by which the next slots were computed.
 );
+
+INSERT INTO duetime.installation (database_id) VALUES (gen_random_uuid());
 
 -- The shards that live in this database, and the dispatchers' leases on them.
 CREATE TABLE duetime.shards (
@@ -17,10 +19,10 @@ CREATE TABLE duetime.shards (
     dispatcher text
 );
 
--- Dispatchers and executors. A row counts until `expires_at`, and a dispatcher's shard leases with it.
+-- Running services. A row counts until `expires_at`, and a dispatcher's shard leases with it.
 CREATE TABLE duetime.processes (
     name         text PRIMARY KEY,
-    service      text NOT NULL CHECK (service IN ('dispatcher', 'executor')),
+    service      text NOT NULL CHECK (service IN ('api', 'dispatcher', 'executor')),
     started_at   timestamptz NOT NULL DEFAULT now(),
     seen_at      timestamptz NOT NULL,
     expires_at   timestamptz NOT NULL,
@@ -64,3 +66,14 @@ BEGIN
     RETURN true;
 END
 $$;
+
+-- Drops a day of history. It runs as the schema's owner, so the services need not own any table.
+-- A partition that is still attached needs a lock that writers would queue behind, hence the short wait.
+CREATE FUNCTION duetime.drop_partition(day date) RETURNS void
+LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp SET lock_timeout = '50ms' AS $$
+BEGIN
+    EXECUTE format('DROP TABLE IF EXISTS duetime.%I', 'history_' || to_char(day, 'YYYYMMDD'));
+END
+$$;
+
+REVOKE EXECUTE ON FUNCTION duetime.drop_partition FROM PUBLIC;

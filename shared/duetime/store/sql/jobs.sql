@@ -27,16 +27,22 @@ WHERE matches OR position = :cap
 LIMIT :limit
 
 -- name: scan_jobs
+-- The bounds are midnights, so they leave out whole partitions and never rows, which the cap would not count.
 WITH scanned AS (
-    SELECT * FROM duetime.all_jobs WHERE place = ANY (:places::text[]) AND id < :before
+    (SELECT * FROM duetime.all_jobs WHERE place <> 'history' AND place = ANY (:places::text[]) AND id < :before
+     ORDER BY id DESC LIMIT :cap)
+    UNION ALL
+    (SELECT * FROM duetime.all_jobs WHERE place = 'history' AND 'history' = ANY (:places) AND id < :before
+       AND finished_at >= :first_day AND finished_at < :end_day
+     ORDER BY id DESC LIMIT :cap)
     ORDER BY id DESC LIMIT :cap
 ) @pick_jobs;
 
 -- name: scan_schedule_jobs
 WITH scanned AS (
     SELECT * FROM duetime.all_jobs
-    WHERE place = ANY (:places::text[]) AND schedule_id = :schedule_id AND (schedule_id, id) < (:schedule_id, :before)
-    ORDER BY id DESC LIMIT :cap
+    WHERE place = ANY (:places::text[]) AND schedule_id = ANY (ARRAY[:schedule_id::uuid]) AND id < :before
+    ORDER BY schedule_id DESC, id DESC LIMIT :cap
 ) @pick_jobs;
 
 -- name: scan_running_jobs

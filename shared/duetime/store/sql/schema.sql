@@ -1,8 +1,11 @@
 -- name: begin_migrating
 -- The lock makes migrations that run at the same time take turns.
 SELECT current_setting('server_version_num')::integer / 10000, current_setting('server_encoding'),
-       to_regnamespace('duetime') IS NOT NULL
+       set_config('enable_seqscan', 'on', true)
 FROM pg_advisory_xact_lock(hashtext('duetime migrate'));
+
+-- name: find_schema
+SELECT FROM pg_namespace WHERE nspname = 'duetime';
 
 -- name: create_schema
 CREATE SCHEMA IF NOT EXISTS duetime;
@@ -21,24 +24,21 @@ INSERT INTO duetime.migrations (version, name, usable_from) VALUES (:version, :n
 -- name: read_schema_version
 SELECT coalesce(max(version), 0), coalesce(max(usable_from), 0) FROM duetime.migrations;
 
--- name: read_identity
-SELECT id, database_id, shard_map, map_version, names FROM duetime.installation;
+-- name: read_database_id
+SELECT database_id FROM duetime.installation;
 
--- name: write_identity
-WITH written AS (
-    INSERT INTO duetime.installation (id, database_id, shard_map, map_version, names, founding)
-    VALUES (:installation, :database, :shard_map, :map_version, :names, :founding)
-    ON CONFLICT DO NOTHING
+-- name: read_identity
+SELECT id, database_id, shard_map, map_version, names, next_map FROM duetime.installation WHERE id IS NOT NULL;
+
+-- name: join_installation
+WITH joined AS (
+    UPDATE duetime.installation
+    SET id = :installation, shard_map = :shard_map, map_version = :map_version, names = :names
+    WHERE id IS NULL
     RETURNING database_id, shard_map
 )
 INSERT INTO duetime.shards (shard)
-SELECT position - 1 FROM written, unnest(array_positions(shard_map, database_id)) AS position;
-
--- name: is_founding
-SELECT FROM duetime.installation WHERE founding;
-
--- name: end_founding
-UPDATE duetime.installation SET founding = false WHERE founding;
+SELECT position - 1 FROM joined, unnest(array_positions(shard_map, database_id)) AS position;
 
 -- name: make_partitions
 SELECT duetime.make_partitions(today, today + 2) FROM CAST(now() AT TIME ZONE 'UTC' AS date) AS today;
