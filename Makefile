@@ -5,7 +5,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/.installed
 
-.PHONY: dev install test test-long bench lint lock
+.PHONY: dev install test test-long drill bench lint lock
 
 dev: $(INSTALLED)
 	$(BIN)/duetime dev examples.hello:app $(ARGS)
@@ -20,6 +20,10 @@ test-long: $(INSTALLED)
 
 bench: $(INSTALLED)
 	$(BIN)/python -m benchmarks $(ARGS)
+
+# About 15 minutes, and needs libfaketime. `make drill ARGS=--help` shows how to run less.
+drill: $(INSTALLED)
+	$(BIN)/python -m tests.drill $(ARGS)
 
 lint: $(INSTALLED)
 	$(BIN)/ruff check .

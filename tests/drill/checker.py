@@ -1,0 +1,172 @@
+"""Holds a drill's logs against the first five promises. The sixth is about time, and `delays` measures it."""
+
+import itertools
+from collections import Counter, defaultdict
+from typing import NamedTuple
+
+BREACHES = ("lost", "doubled", "early", "overlapping", "stale", "slot", "after cancel")
+ALLOWED = ("on waking", "repeated")
+
+WAKING = 2.0
+"""How long a process that was frozen has to notice."""
+_ROUNDING = 5e-6  # Of times that pass through text, and of the offset between two clocks.
+
+
+class Finding(NamedTuple):
+    kind: str
+    at: float
+    detail: str
+
+
+def check(evidence):
+    rules = (_lost, _doubled, _early, _overlapping, _stale, _slots, _after_cancel, _repeated)
+    return [finding for rule in rules for finding in rule(evidence)]
+
+
+def _lost(evidence):
+    for answer in {answer.id: answer for answer in evidence.acknowledged}.values():
+        sent = evidence.sent[answer.serial]
+        if problem := _wrong_ending(evidence, answer.id, "dead" if sent.doomed else "done"):
+            yield Finding("lost", max(sent.due, answer.at), f"Job {answer.id} {problem}.")
+
+
+def _wrong_ending(evidence, id, expected):
+    """Duetime's word is not enough: the handlers' logs must bear it out."""
+    if (stored := evidence.stored.get(id)) is None:
+        return "is not on record"
+    cancel = evidence.cancels.get(id)
+    if cancel and stored.status == "cancelled":
+        return None
+    if cancel and cancel.acknowledged:
+        return f"is {stored.status}, though its cancel was acknowledged"
+    if stored.status != expected:
+        return f"is {stored.status}, not {expected}"
+    needed = "returned" if expected == "done" else "raised"
+    calls = [call for call in evidence.calls.get(id, ()) if stored.result in (None, call.fence)]
+    return None if needed in map(evidence.how, calls) else f"is {expected}, but no handler {needed}"
+
+
+def _doubled(evidence):
+    """One request, however often it is sent with its key, makes one job. Only a cancel frees the key."""
+    first = {}
+    for entry in itertools.chain(evidence.acknowledged, evidence.began):
+        if entry.serial is not None:
+            id = first.setdefault(entry.serial, entry.id)
+            if id != entry.id and id not in evidence.cancels:
+                yield Finding("doubled", entry.at, f"One request made the jobs {id} and {entry.id}.")
+
+
+def _early(evidence):
+    for call in evidence.began:
+        due = call.slot if call.schedule_id else evidence.sent[call.serial].due
+        if move := evidence.moves.get(call.id):
+            # Until a move is acknowledged either time may hold.
+            due = move.to if move.acknowledged and move.acknowledged < call.at else min(due, move.to)
+        if (by := max(due, call.run_at) - call.at) > _ROUNDING:
+            yield Finding("early", call.at, f"Job {call.id} started {by:.6f} s early.")
+
+
+def _overlapping(evidence):
+    groups = [calls for calls in evidence.calls.values() if len(calls) > 1]
+    pairs = [pair for calls in groups for pair in _at_once(evidence, calls)]
+    for schedule in evidence.schedules:
+        if schedule.overlap != "allow":
+            calls = evidence.scheduled_calls.get(schedule.id, [])
+            pairs += [(first, second) for first, second in _at_once(evidence, calls) if first.id != second.id]
+    for first, second in pairs:
+        old, new = sorted((first, second), key=lambda call: (call.slot or 0, call.fence))
+        yield Finding(
+            "on waking" if _was_frozen(evidence, old, second.at) else "overlapping",
+            second.at,
+            f"Job {old.id} ran with fence {old.fence} in process {old.pid} "
+            f"while {new.id} ran with fence {new.fence} in {new.pid}.",
+        )
+
+
+def _at_once(evidence, calls):
+    """A call with no logged end still ran if the kernel said so, or if the later one shares its process."""
+    open_calls = []
+    for call in calls:
+        ends = [(earlier, evidence.end_of(earlier)) for earlier in open_calls]
+        ends = [(earlier, end) for earlier, end in ends if end is None or end.at > call.at]
+        yield from ((earlier, call) for earlier, end in ends if end or earlier.pid in (call.rival, call.pid))
+        open_calls = [*(earlier for earlier, _ in ends), call]
+
+
+def _was_frozen(evidence, call, at):
+    """The excuse holds only for a call that ended as soon as its process woke."""
+    end = evidence.end_of(call)
+    ended = end.at if end else evidence.exits.get(call.pid, float("inf"))
+    return any(
+        freeze.pid == call.pid and freeze.since <= at and max(at, ended) <= freeze.until + WAKING
+        for freeze in evidence.freezes
+    )
+
+
+def _stale(evidence):
+    for id, calls in evidence.calls.items():
+        if len(calls) == 1:
+            continue
+        latest, stored = max(calls, key=lambda call: call.fence), evidence.stored.get(id)
+        if stored and stored.result is not None and stored.result < latest.fence:
+            detail = (
+                f"Job {id} has the result of fence {stored.result}, though fence {latest.fence} had started."
+            )
+            yield Finding("stale", latest.at, detail)
+        if len({call.fence for call in calls}) < len(calls):
+            yield Finding("stale", latest.at, f"Job {id} started twice with one fence.")
+
+
+def _slots(evidence):
+    for schedule in evidence.schedules:
+        for slot, problem in _unaccounted(evidence, schedule):
+            at = schedule.first + slot * schedule.every
+            yield Finding("slot", at, f"Slot {slot:g} of schedule {schedule.id} {problem}.")
+
+
+def _unaccounted(evidence, schedule):
+    """The slots are worked out here, from the schedule as it was asked for."""
+
+    def number(time):
+        return round((time - schedule.first) / schedule.every, 4)
+
+    jobs, skips, ran = defaultdict(set), Counter(), defaultdict(set)
+    for run in evidence.runs.get(schedule.id, ()):
+        first, last = number(run.first), number(run.last)
+        if first < 0 or first % 1 or last - first + 1 != run.count:
+            yield (
+                first,
+                f"begins a record of {run.count} slots through {last:g}, which the schedule does not have",
+            )
+        elif run.id:
+            jobs[first].add(run.id)
+        else:
+            skips.update(range(int(first), int(last) + 1))
+    for call in evidence.scheduled_calls.get(schedule.id, ()):
+        ran[number(call.slot)].add(call.id)
+    for slot in range(int(number(schedule.until) // 1) + 1):
+        ids = jobs[slot] | ran[slot]
+        if len(ids) + skips[slot] != 1:
+            yield slot, f"has {len(ids)} jobs and {skips[slot]} records of a skip"
+        elif skips[slot] and schedule.misfire == "run_all":
+            yield slot, "was skipped under run_all"
+        for id in ids:
+            stored = evidence.stored.get(id)
+            expired = schedule.misfire == "skip" and stored and stored.status == "skipped" and not ran[slot]
+            if not expired and (problem := _wrong_ending(evidence, id, "done")):
+                yield slot, f"has the job {id}, which {problem}"
+
+
+def _after_cancel(evidence):
+    for id, cancel in evidence.cancels.items():
+        for call in evidence.calls.get(id, ()):
+            if cancel.acknowledged and call.at > cancel.acknowledged:
+                yield Finding("after cancel", call.at, f"Job {id} started after its cancel was acknowledged.")
+
+
+def _repeated(evidence):
+    """Calls that no handler asked for by raising. Delivery is at least once, so they are only counted."""
+    for calls in evidence.calls.values():
+        for earlier, later in itertools.pairwise(calls):
+            if (how := evidence.how(earlier)) != "raised":
+                yield Finding("repeated", later.at, f"Job {later.id} ran again after a call that {how}.")

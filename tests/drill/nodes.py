@@ -1,0 +1,108 @@
+"""A service's process, started again whenever it ends, as Kubernetes would."""
+
+import asyncio
+import os
+import re
+import signal
+import sys
+import time
+from pathlib import Path
+
+from duetime_cli.local import Child
+from tests.drill.records import Exited, Frozen, Surprise
+from tests.support.waiting import eventually
+
+ROOT = Path(__file__).parents[2]
+
+_LISTENING = re.compile(r"Listening on (127\.0\.0\.1:\d+)")
+_FAKETIME = ("usr/lib/*/faketime/libfaketimeMT.so.1", "usr/lib*/faketime/libfaketimeMT.so.1")
+
+
+class Node:
+    """A fault holds `lock` while it works on the node, so that no other does."""
+
+    def __init__(self, name, arguments, environment, folder, log):
+        self.name, self.service = name, arguments[0]
+        self.lock = asyncio.Lock()
+        self.url = None
+        """Set while it serves."""
+        self.proxy = self.clock = None
+        self._command = [sys.executable, "-m", "duetime_cli", *arguments, "--port", "0"]
+        self._environment, self._folder, self._log = environment, folder, log
+        self._child = self._output = None
+        self._lives = 0
+        self._told_to_end = False
+
+    @property
+    def pid(self):
+        return self._child.pid
+
+    def fake_clock(self):
+        """Its wall clock will be off by what `set_clock` says. The monotonic one stays true."""
+        library = next((path for pattern in _FAKETIME for path in Path("/").glob(pattern)), None)
+        if library is None:
+            raise RuntimeError("The clock faults need libfaketime: apt-get install libfaketime")
+        self.clock = self._folder / f"{self.name}.clock"
+        self.set_clock(0)
+        self._environment = self._environment | {
+            "LD_PRELOAD": str(library),
+            "FAKETIME_TIMESTAMP_FILE": str(self.clock),
+            "FAKETIME_CACHE_DURATION": "1",
+            "FAKETIME_DONT_FAKE_MONOTONIC": "1",
+            "FAKETIME_FORCE_MONOTONIC_FIX": "0",
+            "NO_FAKE_STAT": "1",
+        }
+
+    def set_clock(self, seconds):
+        staged = self.clock.with_suffix(".new")
+        staged.write_text(f"{seconds:+d}\n")
+        staged.replace(self.clock)
+
+    async def supervise(self):
+        while True:
+            self._lives += 1
+            self._output = self._folder / f"{self.name}.{self._lives}.log"
+            self._child = Child(self.name, self._command, log=self._output, env=self._environment)
+            self._told_to_end = served = False
+            try:
+                while self._child.running:
+                    if not served and (found := _LISTENING.search(self._read_output())):
+                        served, self.url = True, f"http://{found[1]}"
+                    await asyncio.sleep(0.05)
+                self._judge_exit(served)
+            finally:
+                self.url = None
+                self._child.kill()
+                self._log.write(Exited(self.pid, time.time()))
+            if not served:
+                await asyncio.sleep(1)  # It does not start without a database.
+
+    async def serving(self):
+        await eventually(lambda: self.url and self._child.running, 120, interval=0.05)
+
+    async def end(self, number):
+        """Returns once the process has gone. Its successor is then on its way."""
+        await self.serving()
+        child, self._told_to_end = self._child, True
+        os.kill(child.pid, number)
+        await eventually(lambda: self._child is not child, 60, interval=0.05)
+
+    async def freeze(self, seconds):
+        await self.serving()
+        child, since = self._child, time.time()
+        os.kill(child.pid, signal.SIGSTOP)
+        try:
+            await asyncio.sleep(seconds)
+        finally:
+            if child.running:
+                os.kill(child.pid, signal.SIGCONT)
+            self._log.write(Frozen(child.pid, since, time.time()))
+
+    def _judge_exit(self, served):
+        """Only an executor may end itself, and then without an exception."""
+        crashed = "\nTraceback (most recent call last)" in "\n" + self._read_output()
+        if crashed or (served and not self._told_to_end and self.service != "executor"):
+            self._log.write(Surprise(time.time(), self._child.describe_exit()))
+
+    def _read_output(self):
+        return self._output.read_text(errors="replace")

@@ -1,0 +1,174 @@
+"""The drill's evidence: append-only logs, kept apart from Duetime's tables.
+
+Times are seconds since 1970 on this machine's true clock, which is also the database's.
+"""
+
+import os
+import time
+
+import msgspec
+
+
+class Record(msgspec.Struct, array_like=True, tag=True, gc=False):
+    pass
+
+
+# The producer's log.
+
+
+class Sent(Record):
+    """Written before the request leaves. `serial` is the producer's own name for the job."""
+
+    serial: int
+    due: float
+    doomed: bool = False
+
+
+class Acknowledged(Record):
+    serial: int
+    id: str
+    at: float
+
+
+class Move(Record):
+    """Written before the request leaves, and again with `acknowledged` after a 200."""
+
+    id: str
+    to: float
+    acknowledged: float | None = None
+
+
+class Cancel(Record):
+    """Written before the request leaves, and again with `acknowledged` after a 200."""
+
+    id: str
+    acknowledged: float | None = None
+
+
+class Schedule(Record):
+    """Its slots are `first`, `first + every` and so on. Those through `until` are checked."""
+
+    id: str
+    first: float
+    every: float
+    until: float
+    misfire: str
+    overlap: str
+
+
+# The handlers' logs.
+
+
+class Began(Record):
+    """`rival` is another process that the kernel says is inside this job's handler, or 0."""
+
+    id: str
+    fence: int
+    pid: int
+    at: float
+    run_at: float
+    serial: int | None = None
+    schedule_id: str | None = None
+    slot: float | None = None
+    rival: int = 0
+
+
+class Ended(Record):
+    """`how` is `returned`, `raised` or `stopped`."""
+
+    id: str
+    fence: int
+    pid: int
+    at: float
+    how: str
+
+
+# What the drill did and saw.
+
+
+class Fault(Record):
+    name: str
+    began: float
+    healed: float
+    recovered: float
+
+
+class Frozen(Record):
+    pid: int
+    since: float
+    until: float
+
+
+class Exited(Record):
+    pid: int
+    at: float
+
+
+class Surprise(Record):
+    """No promise names it, but it must not happen: a service that crashes, a 500, no way back to health."""
+
+    at: float
+    what: str
+
+
+# What Duetime says at the end.
+
+
+class Stored(Record):
+    """Handlers return their fence, so `result` names the attempt whose outcome was accepted."""
+
+    id: str
+    status: str
+    result: int | None = None
+
+
+class Run(Record):
+    """A schedule's job, or with no `id` a range of skipped slots."""
+
+    schedule_id: str
+    first: float
+    last: float
+    count: int = 1
+    id: str | None = None
+
+
+_encode_lines = msgspec.json.Encoder().encode_lines
+_decode = msgspec.json.Decoder(
+    Sent
+    | Acknowledged
+    | Move
+    | Cancel
+    | Schedule
+    | Began
+    | Ended
+    | Fault
+    | Frozen
+    | Exited
+    | Surprise
+    | Stored
+    | Run
+).decode
+
+
+class Log:
+    """Unbuffered, so what was written survives `kill -9`."""
+
+    def __init__(self, path):
+        self._file = os.open(path, os.O_WRONLY | os.O_APPEND | os.O_CREAT, 0o644)
+
+    def write(self, *records):
+        os.write(self._file, _encode_lines(records))
+
+    def close(self):
+        os.close(self._file)
+
+
+def read(folder):
+    for path in sorted(folder.glob("*.jsonl")):
+        with path.open("rb") as lines:
+            yield from (_decode(line) for line in lines if line.endswith(b"\n"))
+
+
+def wall_offset():
+    """What turns the monotonic clock, which all processes share and none has faked, into the true time."""
+    return min(-time.monotonic() + time.time() for _ in range(100))
