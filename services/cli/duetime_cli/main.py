@@ -1,6 +1,8 @@
 """The entry point. Commands load on demand, so that a quick one does not pay for the services' imports."""
 
+import errno
 import importlib
+import io
 import sys
 
 import click
@@ -44,9 +46,13 @@ def cli() -> None:
 
 
 def main() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):  # Users' text may hold what the locale cannot.
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         cli(prog_name="duetime")
-    except DuetimeError as error:
+    except (DuetimeError, OSError) as error:
+        if isinstance(error, OSError) and error.errno != errno.ENOSPC:
+            raise
         from duetime_cli.output import say
 
         for line in f"duetime: {error}".split("\n"):

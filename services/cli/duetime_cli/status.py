@@ -1,0 +1,91 @@
+"""The installation at a glance."""
+
+import sys
+
+import click
+from msgspec import structs
+
+from duetime.model import diagnosis
+from duetime.model.records import DispatcherStatus, ExecutorStatus, InstallationStatus, QueueRecord
+from duetime_cli import output, remote
+from duetime_cli.output import Styled
+
+_LATE = 60.0
+_MOST_QUEUES = 15
+
+
+@click.command()
+@output.json_option
+def status(as_json: bool) -> None:
+    """Show the databases, the fleet and the latest queues.
+
+    Exits with 1 if a database or Kafka is down, a shard has no dispatcher, or a queue that is not paused has
+    due jobs and no executor or is a minute late.
+    """
+    client = remote.connect()
+    found, queues = client.status(), list(client.queues())
+    problems = _problems(found, queues)
+    if as_json:
+        output.print_json(structs.asdict(found) | {"queues": queues, "problems": problems})
+    else:
+        _draw(found, queues)
+        output.line()
+        for problem in problems:
+            output.line(Styled(problem, "red"))
+        if not problems:
+            output.line(Styled("All is well.", "green"))
+    sys.exit(bool(problems))
+
+
+def _problems(found: InstallationStatus, queues: list[QueueRecord]) -> list[str]:
+    problems = [f"The database {each.name} is unreachable." for each in found.databases if not each.reachable]
+    if found.broker.reachable is False:
+        problems.append("Some services cannot reach Kafka, so jobs start by the pull.")
+    findings = [*diagnosis.dispatchers(found), *diagnosis.executors({queue.name: queue for queue in queues})]
+    problems += [f"{each.detail} {each.mend}" for each in findings if each.verdict == "fail"]
+    return problems + [
+        f"The queue {queue.name} is {output.duration(queue.lag_seconds)} late. Ask `duetime jobs why ID`."
+        for queue in queues
+        if queue.lag_seconds > _LATE and queue.executors and not queue.paused
+    ]
+
+
+def _draw(found: InstallationStatus, queues: list[QueueRecord]) -> None:
+    mode = "Kafka" if found.broker.mode == "kafka" else "Postgres alone"
+    output.line(Styled(f"Duetime {found.version}", "bold"), f" on {mode}")
+    output.line()
+    output.table(
+        ["database", "state", "shards"],
+        [(each.name, _state(each.reachable), each.shards) for each in found.databases],
+    )
+    fleet = [_process(each, "dispatcher", output.counted(each.shards, "shard")) for each in found.dispatchers]
+    for each in found.executors:
+        work = f"{each.running:,}/{each.concurrency:,} slots on {', '.join(each.queues)}"
+        fleet.append(_process(each, "executor", work + (" (draining)" if each.draining else "")))
+    if fleet:
+        output.line()
+        headers = ["service", "name", "version", "started", "kafka", "work"]
+        output.table(headers, fleet, spare=["version", "started"], cut=["name", "work"])
+    if queues:
+        output.line()
+        latest = sorted(queues, key=lambda queue: -queue.lag_seconds)[:_MOST_QUEUES]
+        output.table(
+            ["queue", "due", "lag", "running", "dead", "executors"], map(_queue, latest), cut=["queue"]
+        )
+    if len(queues) > _MOST_QUEUES:
+        output.say(f"`duetime queues` lists all {len(queues):,} queues.")
+
+
+def _state(up: bool | None) -> Styled | None:
+    return None if up is None else Styled("up", "green") if up else Styled("down", "red")
+
+
+def _process(process: DispatcherStatus | ExecutorStatus, service: str, work: str) -> tuple[object, ...]:
+    started = output.relative(process.started_at)
+    return service, process.name, process.version, started, _state(process.broker), work
+
+
+def _queue(queue: QueueRecord) -> tuple[object, ...]:
+    lag = output.duration(queue.lag_seconds) if queue.due else None
+    name = f"{queue.name} (paused)" if queue.paused else queue.name
+    return name, queue.due, lag, queue.running, queue.dead, queue.executors
