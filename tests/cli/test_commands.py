@@ -322,6 +322,24 @@ def test_an_unreachable_api_is_one_line():
     assert re.fullmatch(f"duetime: Cannot reach Duetime at {url}.*DUETIME_URL.*\n", ran.err)
 
 
+def test_text_that_the_locale_cannot_show_is_escaped():
+    command = [
+        sys.executable,
+        "-m",
+        "duetime_cli",
+        "schedules",
+        "import",
+        "-",
+        "--time-zone=UTC",
+        "--dry-run",
+    ]
+    latin = os.environ | {"PYTHONIOENCODING": "latin-1"}
+
+    ended = subprocess.run(command, input="@daily echo 東".encode(), capture_output=True, env=latin)
+
+    assert ended.stdout.endswith(rb"echo \u6771" + b"\n")
+
+
 def test_a_closed_pipe_is_quiet():
     reading, writing = os.pipe()
     os.close(reading)

@@ -167,7 +167,7 @@ async def test_an_executor_ends_commands_on_timeout_interrupt_lost_lease_and_its
     failing = await alone.submit("duetime.command", {"command": "echo oh no; exit 2"}, max_attempts=1)
     assert (await alone.reaches(failing, "dead"))["error"].endswith("oh no")
 
-    slow, timed_out = await start("timeout", timeout=3)
+    slow, timed_out = await start("timeout", timeout=5)
     job, interrupted = await start("interrupt")
     await alone.call("DELETE", f"/jobs/{job['id']}", interrupt="true")
     await alone.reaches(job, "cancelled")

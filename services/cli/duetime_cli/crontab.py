@@ -31,7 +31,7 @@ _NO_EQUIVALENT = {
     "CONTENT_TYPE": "no mail is sent",
     "CONTENT_TRANSFER_ENCODING": "no mail is sent",
     "RANDOM_DELAY": "runs are not delayed; set spread on the schedules for that",
-    "TZ": "it reaches the commands but does not move the schedules; CRON_TZ or --time-zone does",
+    "TZ": "it reaches only the commands; CRON_TZ or --time-zone moves the schedules",
 }
 # Nothing marks the user column, so a file read the wrong way can only be told by its words.
 _ONLY_USERS = re.compile(r"root|www-data|nobody|apache|ec2-user|ubuntu")

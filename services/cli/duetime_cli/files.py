@@ -45,6 +45,8 @@ def read_text(path: str, limit: int) -> str:
         line = data.count(b"\n", 0, error.start) + 1
         problem = f"the byte 0x{data[error.start]:02x} is not {encoding}. Save the file as UTF-8."
         raise refusal(path, [(line, problem)]) from None
+    if text.lstrip("\ufeff").startswith("```"):
+        raise refusal(path, [(1, "this is a Markdown fence. Remove it, and the one at the end.")])
     # Files joined with `cat` carry byte-order marks in the middle.
     return re.sub(r"\r\r?\n|\r", "\n", text).replace("\n\ufeff", "\n").lstrip("\ufeff")
 

@@ -4,7 +4,7 @@ import json
 import re
 from collections.abc import Iterator
 from datetime import UTC, datetime
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, NoReturn
 
 import msgspec
 
@@ -19,8 +19,6 @@ MAX_BYTES = 64 * 1024 * 1024
 
 _BLANK = re.compile(r"[ \t\n]*")
 _BATCH = re.compile(r'\{\s*"jobs"\s*:\s*(?=\[)')
-# It only finds where a value ends. The text itself is sent, so that payloads arrive as they were written.
-_skip = json.JSONDecoder(parse_int=str, parse_float=str, object_pairs_hook=len).raw_decode
 
 
 class Entry(NamedTuple):
@@ -80,9 +78,19 @@ def _values(text: str) -> Iterator[tuple[int, int]]:
         at = _past("}", text, at) if batch else _past_blanks(text, at)
 
 
+def _refuse(constant: str) -> NoReturn:
+    raise ArithmeticError(constant)
+
+
+# It only finds where a value ends. The text itself is sent, so that payloads arrive as they were written.
+_skip = json.JSONDecoder(parse_int=str, parse_float=str, parse_constant=_refuse).raw_decode
+
+
 def _end_of_value(text: str, at: int) -> int:
     try:
         return _skip(text, at)[1]
+    except ArithmeticError as error:
+        raise json.JSONDecodeError("Expecting a number or null", text, text.index(str(error), at)) from None
     except RecursionError:
         raise json.JSONDecodeError(f"Nested more than {fields.MAX_DEPTH} levels deep", text, at) from None
 

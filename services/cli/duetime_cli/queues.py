@@ -18,6 +18,8 @@ def queues(context: click.Context, as_json: bool) -> None:
     """List, pause and resume queues."""
     if context.invoked_subcommand is None:
         context.invoke(list_queues, as_json=as_json)
+    elif as_json:
+        raise click.UsageError(f"Put --json after `{context.invoked_subcommand}`.")
 
 
 @queues.command("list")

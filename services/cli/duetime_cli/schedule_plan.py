@@ -46,7 +46,9 @@ class Change(Struct, omit_defaults=True):
 
 def checked_group(field: str, group: object) -> str:
     """With no '/' in it, one group's names can never fall within another's."""
-    if not isinstance(group, str) or "/" in fields.name(field, group):
+    if not isinstance(group, str) or not group:
+        raise fields.invalid(field, "it needs a name, such as `billing`.")
+    if "/" in fields.name(field, group):
         raise fields.invalid(field, f"{fields.shown(group)} must be one name, with no '/'.")
     return group
 

@@ -117,7 +117,7 @@ def _submit_file(path: str, as_json: bool) -> None:
                 "and some later ones may be. Only jobs with a `key` are safe to submit again."
             )
         raise
-    counts = Counter(result.outcome for result in results)
+    counts: Counter[str] = Counter(result.outcome for result in results)
     if as_json:
         output.print_json(results)
     else:

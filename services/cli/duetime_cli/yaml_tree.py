@@ -4,6 +4,7 @@ PyYAML's own loaders read `no` as false, `1:30` as 90 and `010` as 8, keep the l
 expand aliases without a limit. So only its parser is used.
 """
 
+import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
@@ -120,12 +121,17 @@ def _explain(error: yaml.MarkedYAMLError, lines: list[str]) -> Problem:
     assert mark is not None
     place = began or mark
     culprit = "".join(lines[place.line : place.line + 1])[place.column : place.column + 1]
-    if culprit and culprit in "*@%`&":
+    if isinstance(error, yaml.scanner.ScannerError) and culprit and culprit in "*@%`&":
         advice = f"YAML gives a leading {culprit!r} a meaning of its own. Put the value in quotes."
         return Problem(place.line + 1, advice)
     text = "".join(lines[mark.line : mark.line + 1])
     if "\t" in text[: len(text) - len(text.lstrip())]:
         return Problem(mark.line + 1, "it is indented with a tab, which YAML does not allow. Use spaces.")
+    for number in range(max(mark.line - 1, 0), min(mark.line + 1, len(lines))):
+        if blank := re.search(r"[^\S \t]", lines[number]):
+            return Problem(
+                number + 1, f"it holds {blank[0]!r}, which YAML does not read as a space. Retype it."
+            )
     context = f" {error.context} that starts on line {began.line + 1}" if began else ""
     return Problem(
         min(mark.line + 1, len(lines)),

@@ -78,7 +78,7 @@ def _cause(status: int | None) -> str:
 async def _supervised(request: dict[str, Any], env: dict[str, str]) -> dict[str, Any]:
     """Returns or raises only when every process of the command has ended, even if it is cancelled."""
     process = await asyncio.create_subprocess_exec(
-        *(sys.executable, "-I", "-S", supervisor.__file__),
+        *(sys.executable, "-I", "-S", "-Xutf8", supervisor.__file__),
         stdin=PIPE,
         stdout=PIPE,
         env=env,
