@@ -18,7 +18,8 @@ from duetime.errors import (
     Unavailable,
 )
 from duetime.job import Job, PermanentError, Retry, Snooze
-from duetime.model.insights import Forecast, Why
+from duetime.model.dashboard import Access, DeadGroups, RecentRuns
+from duetime.model.insights import Activity, Forecast, Why
 from duetime.model.records import (
     Attempt,
     BulkResult,
@@ -33,16 +34,21 @@ from duetime.model.records import (
 
 if TYPE_CHECKING:
     from duetime.client import AsyncClient, AsyncListing, Client, Listing
+    from duetime.enqueueing import aenqueue, enqueue
 else:
 
     def __getattr__(name: str) -> object:
         """Every service imports this package, and should not wait for httpx to load."""
         if name in ("AsyncClient", "AsyncListing", "Client", "Listing"):
             return getattr(importlib.import_module("duetime.client"), name)
+        if name in ("aenqueue", "enqueue"):
+            return getattr(importlib.import_module("duetime.enqueueing"), name)
         raise AttributeError(f"module 'duetime' has no attribute {name!r}")
 
 
 __all__ = [
+    "Activity",
+    "Access",
     "App",
     "AsyncClient",
     "AsyncListing",
@@ -50,6 +56,7 @@ __all__ = [
     "BulkResult",
     "Client",
     "Conflict",
+    "DeadGroups",
     "DuetimeError",
     "Forbidden",
     "Forecast",
@@ -65,6 +72,7 @@ __all__ = [
     "PermanentError",
     "Preview",
     "QueueRecord",
+    "RecentRuns",
     "Retry",
     "Run",
     "ScheduleRecord",
@@ -74,4 +82,6 @@ __all__ = [
     "Unauthorized",
     "Unavailable",
     "Why",
+    "aenqueue",
+    "enqueue",
 ]

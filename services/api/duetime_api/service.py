@@ -13,7 +13,7 @@ from duetime.runtime.loops import Loops
 from duetime.runtime.service import Service
 from duetime.settings import Settings
 from duetime.store import Database, Store, fleet
-from duetime_api import openapi
+from duetime_api import dashboard, openapi
 from duetime_api.auth import Keys, NoKeys
 from duetime_api.backend import Backend
 from duetime_api.endpoint import Endpoint, not_found
@@ -63,5 +63,6 @@ def _router(backend: Backend, service: Service) -> Router:
     routes += [
         *service.probes(),
         Route("/openapi.json", JSONResponse(openapi.document(OPERATIONS)), methods=["GET"]),
+        *dashboard.routes(),
     ]
     return Router(routes, default=not_found, redirect_slashes=False)

@@ -4,7 +4,8 @@ from duetime.client.listings import Pager, listing
 from duetime.client.options import Duration
 from duetime.client.plans import Plan, Planner, method
 from duetime.model import fields
-from duetime.model.insights import Forecast
+from duetime.model.dashboard import Access
+from duetime.model.insights import Activity, Forecast
 from duetime.model.records import InstallationStatus, Page, QueueRecord
 
 
@@ -30,6 +31,11 @@ class InstallationMethods(Planner):
         return self._call(QueueRecord, "PATCH", _queue(name), {"paused": False}, repeatable=True)
 
     @method
+    def me(self) -> Plan[Access]:
+        """Gets the owner and the role of this client's key."""
+        return self._call(Access, "GET", "/me", repeatable=True)
+
+    @method
     def status(self) -> Plan[InstallationStatus]:
         """Gets the databases, shards, dispatchers, executors and broker."""
         return self._call(InstallationStatus, "GET", "/status", repeatable=True)
@@ -38,6 +44,11 @@ class InstallationMethods(Planner):
     def forecast(self, horizon: Duration | None = None) -> Plan[Forecast]:
         """Counts the runs that will fall due, by queue and minute."""
         return self._call(Forecast, "GET", "/forecast", query={"horizon": horizon}, repeatable=True)
+
+    @method
+    def activity(self) -> Plan[Activity]:
+        """Gets the last ten minutes' starts, outcomes and start lateness."""
+        return self._call(Activity, "GET", "/activity", repeatable=True)
 
 
 def _queue(name: str) -> str:

@@ -9,6 +9,7 @@ from duetime.client.listings import Pager, listing
 from duetime.client.options import Duration, Id, JobChanges, JobFilters, JobItem, JobOptions
 from duetime.client.plans import BULK_TIMEOUT, Plan, Planner, method
 from duetime.model import fields
+from duetime.model.dashboard import DeadGroups
 from duetime.model.insights import Why
 from duetime.model.records import BulkResult, ItemResult, JobRecord, Page
 
@@ -102,6 +103,19 @@ class JobMethods(Planner):
         """Cancels up to `limit` waiting jobs that match, or with `status="dead"` discards dead ones."""
         body = encoding.filters(filters) | {"limit": limit, "dry_run": dry_run}
         return self._call(BulkResult, "POST", "/jobs/cancel", body, repeatable=dry_run, timeout=BULK_TIMEOUT)
+
+    @method
+    def dead_groups(
+        self,
+        *,
+        queue: str | None = None,
+        type: str | None = None,
+        owner: str | None = None,
+        error_contains: str | None = None,
+    ) -> Plan[DeadGroups]:
+        """Counts dead jobs by queue, type and the first line of their error."""
+        query = {"queue": queue, "type": type, "owner": owner, "error_contains": error_contains}
+        return self._call(DeadGroups, "GET", "/jobs/dead", query=query, repeatable=True)
 
     @method
     def why(self, id: Id) -> Plan[Why]:

@@ -16,6 +16,7 @@ from duetime.client.options import (
     Time,
 )
 from duetime.client.plans import BULK_TIMEOUT, Plan, Planner, method
+from duetime.model.dashboard import RecentRuns
 from duetime.model.records import BulkResult, ItemResult, JobRecord, Page, Preview, Run, ScheduleRecord
 
 
@@ -113,6 +114,12 @@ class ScheduleMethods(Planner):
     def runs(self, id: Id, *, before: Time | None = None, limit: int | None = None) -> Pager[Run]:
         """Iterates over a schedule's jobs and skipped slots, latest slot first."""
         return Pager(self, Page[Run], f"{_by_id(id)}/runs", {"before": before}, limit)
+
+    @method
+    def recent_runs(self, ids: Iterable[Id], *, limit: int = 20) -> Plan[RecentRuns]:
+        """Gets the latest `limit` jobs and skipped slots of each of up to 50 schedules."""
+        query = {"ids": ",".join(map(encoding.id_segment, ids)), "limit": limit}
+        return self._call(RecentRuns, "GET", "/schedules/runs", query=query, repeatable=True)
 
     @method
     def trigger(self, id: Id) -> Plan[JobRecord | None]:

@@ -1,0 +1,100 @@
+// One schedule: its slots, past and coming, and its policies.
+
+import { get, search, send } from "../api.js";
+import { el } from "../dom.js";
+import { duration, instant, plural, relative, words } from "../format.js";
+import { card, empty, facts, heading, notice } from "../parts/layout.js";
+import { live } from "../parts/live.js";
+import { nameOf, scheduleActions, scheduleBadges, strip } from "../parts/slots.js";
+import { paged, table } from "../parts/table.js";
+import { clipped, exactly, firstLine, json, link, status, took } from "../parts/values.js";
+
+const LIMIT = 40;
+const COMING = 5;
+
+export function schedulePage({ id, query }) {
+  async function load() {
+    const asked = [get(`schedules/${id}`), search(`schedules/${id}/runs`, { cursor: query.cursor }, LIMIT)];
+    const [schedule, runs] = await Promise.all(asked);
+    return { schedule, runs, coming: await comingTimes(schedule) };
+  }
+  return live({ load, view: (data) => view(data, query), every: 5 });
+}
+
+/** The preview starts at the next run, since that is what gives an interval its phase. */
+async function comingTimes({ spec, time_zone, on_gap, on_repeat, next_run_at, end_at }) {
+  if (!next_run_at) return [];
+  const request = { spec, time_zone, on_gap, on_repeat, after: next_run_at, count: COMING - 1 };
+  const later = /^at\s/i.test(spec) ? [] : (await send("POST", "schedules/preview", request)).next;
+  return [next_run_at, ...later.filter((time) => !end_at || Date.parse(time) <= Date.parse(end_at))];
+}
+
+function view({ schedule, runs, coming }, query) {
+  const { id, time_zone, last_success_at } = schedule;
+  const lastSuccess = last_success_at ? `It last succeeded ${relative(last_success_at)}.` : "It has never succeeded.";
+  const list = (items) => [el("div.padded", strip(items, LIMIT, time_zone)), runTable(items, time_zone)];
+  const none = empty("No slots yet", "Its runs and skipped slots show here.");
+  return [
+    heading(nameOf(schedule), {
+      parent: ["Schedules", "schedules"],
+      badges: scheduleBadges(schedule),
+      about: `${schedule.description} · ${time_zone}`,
+      actions: scheduleActions(schedule),
+    }),
+    schedule.error && notice("bad", el("strong", "Its slots cannot be computed."), " ", schedule.error),
+    schedule.silent && notice("bad", el("strong", "This schedule is silent."), " ", lastSuccess),
+    el(
+      "div.split",
+      card(
+        "Recent slots",
+        paged(runs, { place: ["schedules", id], query, limit: LIMIT, list, none }),
+        link("Search its jobs", "jobs", { schedule_id: id }),
+      ),
+      el(
+        "div.stack",
+        card("Next times", nextTimes(schedule, coming)),
+        card("Details", details(schedule)),
+        card("Payload", json(schedule.job.payload)),
+      ),
+    ),
+  ];
+}
+
+function nextTimes({ paused, spread, time_zone }, coming) {
+  if (!coming.length) return empty("None", paused ? "It is paused." : "It has no further slots.");
+  const line = (time) => el("li", instant(time, time_zone), el("span.muted", relative(time)));
+  const note = spread > 0 && el("li.muted", `Its spread can move the later ones by up to ${duration(spread)}.`);
+  return el("ol.times", coming.map(line), note);
+}
+
+function runTable(runs, timeZone) {
+  const slot = (run) => {
+    const time = instant(run.scheduled_for, timeZone, { brief: true });
+    return run.id ? link(time, "jobs", run.id) : time;
+  };
+  const note = ({ reason, count, error, status }) =>
+    reason ? `${plural(count, "slot")}: ${words(reason)}` : error && status !== "done" && clipped(firstLine(error));
+  return table(runs, (run) => run.id ?? run.scheduled_for, [
+    ["Slot", slot],
+    ["Status", (run) => status(run.status)],
+    ["Note", note, "grow muted extra"],
+    ["Late by", (run) => took(run.scheduled_for, run.started_at), "number extra"],
+    ["Took", (run) => took(run.started_at, run.finished_at), "number"],
+  ]);
+}
+
+const details = ({ job, ...schedule }) =>
+  facts([
+    ["Spec", el("span.mono", schedule.spec)],
+    ["Type", job.type],
+    ["Queue", link(job.queue, "queues", job.queue)],
+    ["Owner", schedule.owner],
+    ["Overlap", schedule.overlap],
+    ["Misfire", `${words(schedule.misfire)}, after ${duration(schedule.misfire_grace)}`],
+    ["Spread", schedule.spread > 0 && duration(schedule.spread)],
+    ["Silent after", schedule.alert_after && duration(schedule.alert_after)],
+    ["Starts", exactly(schedule.start_at)],
+    ["Ends", exactly(schedule.end_at)],
+    ["Last success", exactly(schedule.last_success_at) ?? "never"],
+    ["Id", el("span.mono", schedule.id)],
+  ]);

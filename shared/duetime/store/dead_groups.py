@@ -1,0 +1,44 @@
+"""Groups dead jobs by what went wrong."""
+
+from duetime.model.dashboard import DeadGroup, DeadGroups
+from duetime.model.filters import JobMatch
+from duetime.store.cluster import Store
+from duetime.store.database import Database, Row
+
+CAP = 50_000
+"""Dead jobs looked at in each database: the newest, or those of the queue that is asked for."""
+
+MOST_GROUPS = 100
+_MOST_FROM_EACH = 1000
+"""Ten times as many, since a group that is small in every database can be large in all of them."""
+
+
+async def read(store: Store, match: JobMatch) -> DeadGroups:
+    """Heeds the match's queue, type, owner and `error_contains`."""
+
+    async def look(database: Database) -> list[Row]:
+        return await database.fetch(
+            "group_dead_of_queue" if match.queue else "group_dead",
+            queue=match.queue,
+            type=match.type,
+            owner=match.owner,
+            error_contains=match.error_contains,
+            cap=CAP,
+            limit=_MOST_FROM_EACH,
+        )
+
+    answers = (await store.on_each(look)).values()
+    groups: dict[tuple[str, str, str], DeadGroup] = {}
+    for row in (row for rows in answers for row in rows if row["count"]):
+        found = DeadGroup(**{name: row[name] for name in DeadGroup.__struct_fields__})
+        if (group := groups.setdefault((found.error, found.queue, found.type), found)) is not found:
+            group.count += found.count
+            group.first_at = min(group.first_at, found.first_at)
+            group.last_at = max(group.last_at, found.last_at)
+    ranked = sorted(groups.values(), key=lambda group: (group.count, group.last_at), reverse=True)
+    return DeadGroups(
+        groups=ranked[:MOST_GROUPS],
+        more=len(ranked) > MOST_GROUPS,
+        capped=any(rows[0]["capped"] for rows in answers),
+        partial=len(answers) < len(store.databases),
+    )
