@@ -47,8 +47,8 @@ else:
 
 
 __all__ = [
-    "Activity",
     "Access",
+    "Activity",
     "App",
     "AsyncClient",
     "AsyncListing",

@@ -119,7 +119,10 @@ def optional_seconds(field: str, value: str | float | None) -> float | None:
 
 
 def fingerprint(work: Work, *rest: Any) -> bytes:
-    """Tells a repeated request from another one. The spacing and key order of its payload do not count."""
+    """Tells a repeated request from another one. The spacing and key order of its payload do not count.
+
+    `duetime.enqueue` computes the same in SQL.
+    """
     try:
         payload = _parse_exactly(work.payload)
     except msgspec.ValidationError:  # An integer with thousands of digits.
