@@ -4,25 +4,21 @@ import asyncio
 import contextlib
 import contextvars
 import inspect
-import json
-import typing
 from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
 from concurrent.futures import Executor
 from contextlib import AbstractAsyncContextManager
 from functools import partial
 from typing import Any, NamedTuple, TypeVar
 
-import msgspec
-
 from duetime.errors import Invalid
-from duetime.job import Job, PermanentError
+from duetime.job import Job
 from duetime.model import fields
+from duetime.payloads import decoder
 
 Call = Callable[[Job[Any]], Awaitable[Any]]
 Middleware = Callable[[Job[Any], Call], Awaitable[Any]]
-Lifespan = (
-    Callable[["App"], AbstractAsyncContextManager[Any]] | Callable[[], AbstractAsyncContextManager[Any]]
-)
+Around = AbstractAsyncContextManager[Any] | AsyncIterator[Any]
+Lifespan = Callable[["App"], Around] | Callable[[], Around]
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 Wrapper = TypeVar("Wrapper", bound=Middleware)
@@ -39,8 +35,8 @@ class Bound(NamedTuple):
 class App:
     """Names the function that runs each type of job.
 
-    `lifespan` makes an async context manager, which is open for as long as jobs may run. Each `middleware` is
-    an `async def (job, call_next)`; the first is the outermost.
+    `lifespan` makes an async context manager, or yields once, and is open for as long as jobs may run. Each
+    `middleware` is an `async def (job, call_next)`; the first is the outermost.
     """
 
     def __init__(self, *, lifespan: Lifespan | None = None, middleware: Sequence[Middleware] = ()) -> None:
@@ -62,6 +58,8 @@ class App:
                 inspect.signature(function).bind(None)
             except TypeError:
                 raise Invalid(f"The handler for {type!r} must take one argument, the job.") from None
+            if inspect.isgeneratorfunction(function) or inspect.isasyncgenfunction(function):
+                raise Invalid(f"The handler for {type!r} has a `yield`, so its body would never run.")
             self._handlers[type] = function
             return function
 
@@ -83,10 +81,12 @@ async def running(
         call = function if _is_async(function) else partial(_call_in_thread, threads, function)
         for wrapper in reversed(app._middleware):
             call = partial(_call_wrapped, wrapper, call)
-        handlers[type] = Bound(_decoder(type, function), call)
+        handlers[type] = Bound(decoder(type, function), call)
     async with contextlib.AsyncExitStack() as stack:
-        lifespan: Callable[..., AbstractAsyncContextManager[Any]] | None = app._lifespan
+        lifespan: Callable[..., Any] | None = app._lifespan
         if lifespan:
+            if inspect.isasyncgenfunction(lifespan):
+                lifespan = contextlib.asynccontextmanager(lifespan)
             await stack.enter_async_context(
                 lifespan(app) if inspect.signature(lifespan).parameters else lifespan()
             )
@@ -123,48 +123,3 @@ def _guarded(function: Callable[..., Any], job: Job[Any]) -> tuple[Any, BaseExce
         return function(job), None
     except BaseException as error:  # A future cannot carry StopIteration, and SystemExit would stop the loop.
         return None, error
-
-
-def _decoder(job_type: str, function: Callable[..., Any]) -> Callable[[str], Any]:
-    model = _payload_model(job_type, function)
-    if model is Any:
-        return _decode_any
-    validate: Callable[[str], Any]
-    if isinstance(model, type) and issubclass(model, msgspec.Struct):
-        validate = msgspec.json.Decoder(model).decode
-    else:
-        import pydantic  # Not before it is needed: producers import this module too.
-
-        try:
-            validate = pydantic.TypeAdapter(model).validate_json
-        except pydantic.PydanticUserError:  # A typing.TypedDict on Python 3.11, or structs in a list.
-            validate = msgspec.json.Decoder(model).decode
-
-    def decode(payload: str) -> Any:
-        try:
-            return validate(payload)
-        except ValueError as error:
-            raise PermanentError(
-                f"The payload is not a valid {getattr(model, '__name__', model)}: {error}"
-            ) from None
-
-    return decode
-
-
-def _decode_any(payload: str) -> Any:
-    try:
-        return msgspec.json.decode(payload)
-    except msgspec.DecodeError:  # Such as 1e999, which is JSON and no float.
-        return json.loads(payload)
-
-
-def _payload_model(job_type: str, function: Callable[..., Any]) -> Any:
-    annotation = next(iter(inspect.signature(function).parameters.values())).annotation
-    if isinstance(annotation, str) and "[" in annotation:
-        try:
-            annotation = eval(annotation, {"Job": Job} | getattr(inspect.unwrap(function), "__globals__", {}))
-        except NameError as error:
-            raise Invalid(
-                f"The handler for {job_type!r} takes {annotation}, but {error} in its module."
-            ) from None
-    return typing.get_args(annotation)[0] if typing.get_origin(annotation) is Job else Any

@@ -1,0 +1,87 @@
+"""An API in memory, behind real clients."""
+
+import re
+from collections.abc import Callable
+from datetime import UTC, datetime
+from typing import Any
+
+import httpx
+import msgspec
+
+from duetime.client import AsyncClient, Client, answers
+from duetime.errors import DuetimeError
+from duetime.model.records import JobRecord, Page, ScheduleRecord
+from duetime.testing.fake_jobs import FakeJobs
+from duetime.testing.fake_schedules import FakeSchedules
+
+_URL = "http://duetime.invalid"
+_ID = "([0-9a-f-]{36})"
+
+
+class FakeDuetime:
+    """Give `client` or `async_client` to the code under test, then look at `jobs` and `schedules`.
+
+    Requests are checked by the API's own code, and keys and names work as they do there. Nothing runs,
+    so jobs stay `waiting`. Delays count from `now`, which stands still unless it is set.
+    """
+
+    def __init__(self, *, now: datetime | None = None) -> None:
+        self.now = now or datetime.now(UTC)
+        jobs = self._jobs = FakeJobs(self._utc_now)
+        schedules = self._schedules = FakeSchedules(self._utc_now)
+        self._routes: dict[str, Callable[..., Any]] = {
+            "POST /jobs": jobs.submit,
+            "POST /jobs/batch": jobs.submit_many,
+            f"GET /jobs/{_ID}": jobs.get,
+            f"PATCH /jobs/{_ID}": jobs.edit,
+            f"DELETE /jobs/{_ID}": jobs.cancel,
+            "GET /jobs/by-key/([^/]+)/(.+)": lambda *key: jobs.get(jobs.id_of(*key)),
+            "PUT /jobs/by-key/([^/]+)/(.+)": jobs.put,
+            "DELETE /jobs/by-key/([^/]+)/(.+)": lambda *key: jobs.cancel(jobs.id_of(*key)),
+            "POST /schedules": schedules.create,
+            "POST /schedules/batch": schedules.create_many,
+            "POST /schedules/preview": schedules.preview,
+            f"GET /schedules/{_ID}": schedules.get,
+            f"PATCH /schedules/{_ID}": schedules.edit,
+            f"DELETE /schedules/{_ID}": schedules.delete,
+            "GET /schedules/by-name/(.+)": lambda name: schedules.get(schedules.id_of(name)),
+            "PUT /schedules/by-name/(.+)": schedules.put,
+            "DELETE /schedules/by-name/(.+)": lambda name: schedules.delete(schedules.id_of(name)),
+        }
+        transport = httpx.MockTransport(self._answer)
+        self.client = Client(_URL, "", retries=0, transport=transport)
+        self.async_client = AsyncClient(_URL, "", retries=0, transport=transport)
+
+    @property
+    def jobs(self) -> list[JobRecord]:
+        """In the order of their submission, cancelled ones included."""
+        return _as_a_client_reads(self._jobs.all(), Page[JobRecord])
+
+    @property
+    def schedules(self) -> list[ScheduleRecord]:
+        """In the order of their creation."""
+        return _as_a_client_reads(self._schedules.all(), Page[ScheduleRecord])
+
+    def _utc_now(self) -> datetime:
+        return self.now.astimezone(UTC)
+
+    def _answer(self, request: httpx.Request) -> httpx.Response:
+        asked = f"{request.method} {request.url.path}"
+        for pattern, handle in self._routes.items():
+            if found := re.fullmatch(pattern, asked):
+                try:
+                    return _json(200, handle(*found.groups(), *filter(None, [request.content])))
+                except DuetimeError as error:
+                    return _json(error.status, {"code": error.code, "detail": error.detail} | error.extra)
+        raise NotImplementedError(
+            f"FakeDuetime does not answer {asked}. Read its `jobs` and `schedules`, or use a real API."
+        )
+
+
+def _json(status: int, body: Any) -> httpx.Response:
+    return httpx.Response(status, content=msgspec.json.encode(body))
+
+
+def _as_a_client_reads(records: list[Any], kind: Any) -> list[Any]:
+    page: Page[Any] = answers.record(_json(200, Page(records, None)), kind)
+    return page.items

@@ -1,0 +1,127 @@
+"""The jobs of `FakeDuetime`. A test holds its answers to the real API's."""
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Any, TypeVar
+
+from msgspec import Raw, structs
+
+from duetime.errors import Conflict, DuetimeError, NotFound
+from duetime.model import fields, ids
+from duetime.model.decoding import decode
+from duetime.model.jobs import NewJob, Work, apply_options, due_of, new_job
+from duetime.model.records import Backoff, BatchResult, ItemResult, JobRecord
+from duetime.model.requests import JobBatch, JobEdit, JobRequest, KeyedJobRequest
+
+Item = TypeVar("Item")
+Checked = TypeVar("Checked")
+
+OWNER = "default"
+
+
+@dataclass
+class _Stored:
+    new: NewJob
+    run_at: datetime
+    created_at: datetime
+    cancelled_at: datetime | None = None
+
+
+class FakeJobs:
+    def __init__(self, now: Callable[[], datetime]) -> None:
+        self._now = now
+        self._jobs: dict[str, _Stored] = {}
+        self._keys: dict[tuple[str, str | None], str] = {}
+
+    def all(self) -> list[JobRecord]:
+        return [self.get(id) for id in self._jobs]
+
+    def id_of(self, type: str, key: str) -> str:
+        if (type, key) not in self._keys:
+            raise NotFound(f"No job of type {fields.shown(type)} holds the key {fields.shown(key)}.")
+        return self._keys[type, key]
+
+    def get(self, id: str) -> JobRecord:
+        job = self._find(id)
+        return JobRecord(
+            id=id,
+            status="cancelled" if job.cancelled_at else "waiting",
+            key=job.new.key,
+            owner=OWNER,
+            run_at=job.run_at,
+            scheduled_for=job.run_at,
+            created_at=job.created_at,
+            finished_at=job.cancelled_at,
+            **work_fields(job.new.work),
+        )
+
+    def submit(self, body: bytes) -> JobRecord:
+        new = self._check(decode(body, JobRequest))
+        if (result := self._store(new)).outcome == "conflict":
+            detail = f"key: {fields.shown(new.key)} belongs to job {result.id}, which another request made."
+            raise Conflict(detail, code="key_conflict", field="key", id=result.id)
+        return self.get(result.id)
+
+    def submit_many(self, body: bytes) -> BatchResult:
+        checked = check_all("jobs", decode(body, JobBatch).jobs, self._check)
+        return BatchResult([self._store(new) for new in checked])
+
+    def put(self, type: str, key: str, body: bytes) -> JobRecord:
+        new = new_job(decode(body, KeyedJobRequest), type, key, OWNER, self._now())
+        id = self._store(new).id
+        self._jobs[id].new, self._jobs[id].run_at = new, new.due.given(self._now())
+        return self.get(id)
+
+    def edit(self, id: str, body: bytes) -> JobRecord:
+        request, job = decode(body, JobEdit), self._find(id)
+        due, work = due_of(request, self._now()), apply_options(structs.replace(job.new.work), request)
+        if job.cancelled_at:
+            detail = f"Job {id} is cancelled. Only a waiting job can be moved or edited."
+            raise Conflict(detail, code="wrong_status", job={"id": id, "status": "cancelled"})
+        job.new.work, job.run_at = work, due.given(job.run_at if request.delay is None else self._now())
+        return self.get(id)
+
+    def cancel(self, id: str) -> JobRecord:
+        if not (job := self._find(id)).cancelled_at:
+            job.cancelled_at = self._now()
+            self._keys.pop((job.new.work.type, job.new.key), None)
+        return self.get(id)
+
+    def _find(self, id: str) -> _Stored:
+        if id not in self._jobs:
+            raise NotFound(f"There is no job {id}.")
+        return self._jobs[id]
+
+    def _check(self, request: JobRequest) -> NewJob:
+        if request.cron is not None:
+            raise fields.invalid("cron", "a batch of jobs makes no schedules. Use `create_schedules`.")
+        return new_job(request, request.type, request.key, OWNER, self._now())
+
+    def _store(self, new: NewJob) -> ItemResult:
+        if id := self._keys.get((new.work.type, new.key)):
+            return ItemResult(
+                id, "existing" if self._jobs[id].new.fingerprint == new.fingerprint else "conflict"
+            )
+        id = str(*ids.new_ids(self._now(), [0]))
+        self._jobs[id] = _Stored(new, new.due.given(self._now()), self._now())
+        if new.key is not None:
+            self._keys[new.work.type, new.key] = id
+        return ItemResult(id, "created")
+
+
+def work_fields(work: Work) -> dict[str, Any]:
+    """As the records have them."""
+    values = structs.asdict(work)
+    backoff = Backoff(values.pop("backoff_initial"), values.pop("backoff_max"))
+    return values | {"payload": Raw(work.payload), "backoff": backoff}
+
+
+def check_all(field: str, items: Iterable[Item], check: Callable[[Item], Checked]) -> list[Checked]:
+    checked = []
+    for index, item in enumerate(items):
+        try:
+            checked.append(check(item))
+        except DuetimeError as error:
+            raise fields.within(f"{field}[{index}]", error, index=index) from None
+    return checked
