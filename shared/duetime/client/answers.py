@@ -80,5 +80,8 @@ def _decoder(kind: Any) -> msgspec.json.Decoder[Any]:
     return msgspec.json.Decoder(kind, float_hook=float)  # The hook lets 1e999 through.
 
 
-def _any_integer(digits: str) -> int:
-    return int(Decimal(digits))
+def _any_integer(digits: str) -> int | Decimal:
+    try:
+        return int(digits)
+    except ValueError:
+        return Decimal(digits)

@@ -85,24 +85,27 @@ class Planner:
 
     def _exchange(self, request: httpx.Request, repeatable: bool) -> Plan[httpx.Response]:
         """A request that may have been carried out is sent again only if twice does no more than once."""
-        wait, tries = 0.0, 0
+        wait, tries, in_doubt = 0.0, 0, False
         while True:
             outcome = yield Send(wait, request)
             if isinstance(outcome, httpx.Response) and outcome.is_success:
                 return outcome
             error, asked = _failure(request, outcome)
+            if not isinstance(error, Overloaded | Unavailable):
+                raise error
             untouched = isinstance(error, Overloaded) or isinstance(outcome, _NEVER_SENT)
-            if not untouched and not isinstance(error, Unavailable):
-                raise error
-            if not untouched and not repeatable:
-                advice = "It may have been carried out, so it was not sent again. Check before you repeat it."
-                raise Unavailable(f"{error.detail} {advice}", code="outcome_unknown") from error
-            if tries >= self._retries or asked > _LONGEST_RETRY_AFTER:
-                raise error
-            wait = max(asked, 0) + min(_FIRST_WAIT * 2 ** min(tries, 16), _LONGEST_WAIT) * random.uniform(
-                0.5, 1
-            )
-            tries += 1
+            if not untouched and request.method != "GET":
+                in_doubt = True
+            if (in_doubt and not repeatable) or tries >= self._retries or asked > _LONGEST_RETRY_AFTER:
+                if not in_doubt:
+                    raise error
+                cause = "An earlier try got no answer." if untouched else error.detail
+                raise Unavailable(
+                    f"{cause} The request may have been carried out. Check before you repeat it.",
+                    code="outcome_unknown",
+                ) from error
+            backoff = min(_FIRST_WAIT * 2 ** min(tries, 16), _LONGEST_WAIT)
+            wait, tries = max(asked, 0) + backoff * random.uniform(0.5, 1), tries + 1
 
 
 def _failure(request: httpx.Request, outcome: Outcome) -> tuple[DuetimeError, float]:
