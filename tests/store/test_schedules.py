@@ -321,3 +321,70 @@ async def test_tickers_at_once_make_one_job_for_each_slot(desk):
 
     made = Counter(row[0] for row in await desk.sql("SELECT schedule_id FROM duetime.jobs"))
     assert (len(made), set(made.values())) == (1200, {1})
+
+
+async def test_mending_a_schedules_queue_moves_the_job_that_was_stuck_there(desk):
+    id = await every_minute(desk, job={"type": "note", "queue": "typo"})
+    await desk.pass_time(minutes=5)
+
+    await desk.edit_schedule(id, job={"queue": "default"})
+
+    assert await run_what_is_due(desk) == 1
+
+
+async def test_a_rare_schedules_success_outlives_its_history(desk):
+    id = await desk.schedule("every 30 days", start_at=desk.store.now())
+    await run_what_is_due(desk)
+    await desk.tick()
+
+    await desk.sql("DELETE FROM duetime.history")
+
+    assert (await schedules.get(desk.store, id, None)).last_success_at is not None
+
+
+@pytest.mark.parametrize("edit", [{"end_at": "2099-01-01T00:00:00Z"}, {"spec": "every 60s"}])
+async def test_an_edit_does_not_go_back_to_a_slot_that_has_run(desk, edit):
+    id = await every_minute(desk, misfire="run_all")
+    await desk.pass_time(seconds=55)
+    await run_what_is_due(desk)
+    await desk.tick()
+
+    await desk.edit_schedule(id, **edit)
+
+    assert await run_what_is_due(desk) == 0
+    assert await summary(desk, id) == ["done", "waiting"]
+
+
+async def test_a_one_time_schedule_can_move_after_a_cancel_but_not_back_onto_the_cancelled_slot(desk):
+    first, second = (f"at {desk.store.now() + timedelta(seconds=seconds)}" for seconds in (40, 30))
+    id = await desk.schedule(first)
+    await edits.cancel(desk.store, UUID((await desk.runs(id))[0].id), None)
+
+    assert (await desk.edit_schedule(id, spec=second)).next_run_at is not None
+    assert (await desk.edit_schedule(id, spec=first)).next_run_at is None
+    assert await summary(desk, id) == ["cancelled"]
+
+
+async def test_the_catch_up_is_a_slot_that_has_not_expired(desk):
+    id = await every_minute(desk, job={"type": "note", "expires_after": "45s"})
+    await desk.pass_time(minutes=10, seconds=25)
+
+    for _ in range(2):
+        await desk.tick()
+        await desk.sweep()
+
+    assert await run_what_is_due(desk) == 1
+    assert await summary(desk, id) == ["skipped", ("skipped", "misfire", 9), "done"]
+
+
+async def test_a_locked_schedule_holds_up_no_other_wake_up(desk):
+    locked, free = [await desk.schedule("@yearly") for _ in range(2)]
+    for id in (locked, free):
+        await schedule_edits.trigger(desk.store, id, None)
+    await desk.sql("UPDATE duetime.jobs SET awaited = true")
+    await run_what_is_due(desk)
+
+    async with desk.database.direct() as connection, connection.transaction():
+        await connection.execute("SELECT FROM duetime.schedule_progress WHERE id = $1 FOR UPDATE", locked)
+        assert await desk.tick() == 1
+    assert await desk.tick() == 1

@@ -9,6 +9,7 @@ from duetime.model.progress import Progress
 from duetime.model.schedules import Timing
 from duetime.model.slots import INSTANT, Slots
 from duetime.model.ticks import Skip, Tick
+from duetime.recurrence import Once
 
 _MOST_PAUSES = 50
 
@@ -38,14 +39,24 @@ def retime(progress: Progress, old: Timing, new: Timing, now: datetime) -> list[
     if new.has_slots_of(old):
         return []
     slots, pending = Slots(progress.id, new), progress.next_slot
-    if pending and pending <= now and new.spec == old.spec and slots.after(pending - INSTANT) == pending:
+    if pending and pending <= now and slots.after(pending - INSTANT) == pending:
         return []
     skips = _skip_passed(progress, old, now)
-    first = slots.first(now)
-    if first and progress.last_slot and first <= progress.last_slot:
-        first = slots.after(max(progress.last_slot, now))
-    progress.next_slot, progress.watched_from = first, now
+    if isinstance(new.recurrence(), Once):
+        progress.next_slot = slots.first(now)
+    else:  # The last slot lies ahead if its job was made and then cancelled.
+        progress.next_slot = slots.after(max(now, progress.last_slot or now))
+    progress.watched_from = min(now, _just_before(progress.next_slot, slots) or now)
     return skips
+
+
+def pass_over(progress: Progress, timing: Timing) -> None:
+    """For a next slot that turns out to have had its job already, before an edit led away from it and back."""
+    assert progress.next_slot is not None
+    progress.last_slot, progress.next_slot = (
+        progress.next_slot,
+        Slots(progress.id, timing).after(progress.next_slot),
+    )
 
 
 def _skip_passed(progress: Progress, timing: Timing, now: datetime) -> list[Skip]:

@@ -14,7 +14,7 @@ T = TypeVar("T")
 
 _MESSAGE = re.compile(r"(?P<problem>.*?)(?: - at `\$(?P<path>[^`]*)`)?", re.DOTALL)
 _FIELD = re.compile(r"Object (?P<what>contains unknown|missing required) field `(?P<name>.*)`", re.DOTALL)
-_STEP = re.compile(r"\[(\d+)\]|\.(\w+)")
+_STEP = re.compile(r"\[([0-9]{1,9})\]|\.(\w+)")
 
 
 def decode(body: bytes, kind: type[T]) -> T:
@@ -46,7 +46,7 @@ def _explain_syntax(message: str, body: bytes) -> str:
 def _explain(message: str, body: bytes, kind: type[Any]) -> Invalid:
     parts = _MESSAGE.fullmatch(message)
     assert parts is not None
-    problem, path = parts["problem"], parts["path"] or ""
+    problem, path = parts["problem"], (parts["path"] or "")[:200]
     steps: list[int | str] = [int(index) if index else name for index, name in _STEP.findall(path)]
     indexes = [step for step in steps if isinstance(step, int)]
     extra = {"index": indexes[0]} if indexes else {}
@@ -68,16 +68,18 @@ def _explain(message: str, body: bytes, kind: type[Any]) -> Invalid:
 
 
 def _names_at(kind: type[Any], steps: list[int | str]) -> list[str]:
+    """The path is read from a message that quotes the user's own text, so it may lead nowhere."""
     found = _container(inspect.type_info(kind))
     for step in steps:
         if isinstance(found, inspect.ListType):
             found = _container(found.item_type)
-        else:
-            found = _container(next(field.type for field in found.fields if field.name == step))
-    assert isinstance(found, inspect.StructType)
-    return [field.name for field in found.fields]
+        elif found:
+            found = next((_container(field.type) for field in found.fields if field.name == step), None)
+    return [field.name for field in found.fields] if isinstance(found, inspect.StructType) else []
 
 
-def _container(info: inspect.Type) -> inspect.StructType | inspect.ListType:
+def _container(info: inspect.Type) -> inspect.StructType | inspect.ListType | None:
     options = info.types if isinstance(info, inspect.UnionType) else (info,)
-    return next(option for option in options if isinstance(option, inspect.StructType | inspect.ListType))
+    return next(
+        (option for option in options if isinstance(option, inspect.StructType | inspect.ListType)), None
+    )

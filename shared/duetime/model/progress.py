@@ -40,6 +40,8 @@ class Unfinished(Struct, gc=False):
     unstarted: bool
     ahead: datetime | None = None
     """When the one that is not yet due will be, if there is one."""
+    expired: bool = False
+    """The one that has not started never will, and the sweep is about to end it."""
 
 
 def silent_at(timing: Timing, slots: Slots, progress: Progress) -> datetime | None:

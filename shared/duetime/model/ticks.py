@@ -16,6 +16,8 @@ from duetime.model.schedules import Timing
 from duetime.model.slots import INSTANT, Slots
 
 LEAST_AHEAD, MOST_AHEAD = timedelta(minutes=1), timedelta(minutes=5)
+_LONGEST_UNSEEN = timedelta(hours=25)
+"""A success must be noted before retention removes its job. Daily schedules need no tick of their own for it."""
 _SOONEST_RECHECK, _LATEST_RECHECK = timedelta(milliseconds=100), timedelta(minutes=1)
 
 
@@ -41,9 +43,15 @@ class Tick:
     """Advances `progress` in place, and collects the jobs and skips to store along with it."""
 
     def __init__(
-        self, timing: Timing, progress: Progress, unfinished: Unfinished | None, now: datetime
+        self,
+        timing: Timing,
+        progress: Progress,
+        unfinished: Unfinished | None,
+        now: datetime,
+        expires_after: float | None = None,
     ) -> None:
         self.timing, self.progress, self.unfinished, self.now = timing, progress, unfinished, now
+        self._expires_after = expires_after
         self.slots = Slots(progress.id, timing)
         self.jobs: list[SlotJob] = []
         self.skips: list[Skip] = []
@@ -63,7 +71,8 @@ class Tick:
         progress.silent_at = silent_at(self.timing, self.slots, progress)
         if progress.silent_at and progress.silent_at > self.now:
             wake_at = _earliest(wake_at, progress.silent_at)
-        elif progress.silent_at and self.unfinished:
+        is_silent = progress.silent_at is not None and progress.silent_at <= self.now
+        if self.unfinished and (is_silent or wake_at is None or wake_at - self.now > _LONGEST_UNSEEN):
             self.awaits_end = True
         progress.wake_at, progress.error = wake_at, None
 
@@ -116,13 +125,16 @@ class Tick:
         if timing.overlap == "wait" and unstarted:
             causes.append((progress.last_finish_at, "overlap"))  # The slot that waited has its job by now.
         if timing.misfire == "run_once":
-            causes.append((now if unstarted else progress.last_start_at, "misfire"))
+            will_start = self.unfinished is not None and unstarted and not self.unfinished.expired
+            causes.append((now if will_start else progress.last_start_at, "misfire"))
         if timing.overlap == "skip":
             # A job that has yet to start may still expire instead, and then it overlapped nothing.
             causes.append((now if self.unfinished and not unstarted else progress.last_finish_at, "overlap"))
         if timing.misfire == "skip":
             latest = self.slots.between(slot, now - self.slots.offset)[1] + self.slots.offset
             causes.append((max(latest - INSTANT, now - timedelta(seconds=timing.misfire_grace)), "misfire"))
+        if self._expires_after:
+            causes.append((now - timedelta(seconds=self._expires_after), "misfire"))
         return causes
 
     def _lead(self, slot: datetime) -> timedelta:

@@ -7,6 +7,7 @@ returns to the start as often as takes a fiftieth of the time: at every poll in 
 """
 
 import time
+from collections import deque
 from collections.abc import Iterator
 from contextlib import contextmanager
 from datetime import datetime, timedelta
@@ -31,6 +32,9 @@ class Bookmark:
     def __init__(self) -> None:
         self._position = START
         self._restart_at = 0.0
+        self._costs = deque(
+            [0.0], maxlen=4
+        )  # The least counts: dead rows slow every scan, a hiccup only one.
         self._rewound: Position | None = None
 
     @contextmanager
@@ -42,8 +46,8 @@ class Bookmark:
             self._position, self._rewound = min(self._position, self._rewound), None
         yield START if restarting else self._position
         if restarting:
-            took = time.monotonic() - began
-            self._restart_at = began + min(max(50 * took, _SHORTEST_GAP), _LONGEST_GAP)
+            self._costs.append(time.monotonic() - began)
+            self._restart_at = began + min(max(50 * min(self._costs), _SHORTEST_GAP), _LONGEST_GAP)
 
     def reached(self, at: datetime, id: UUID = FIRST_ID) -> None:
         """The scan filled its batch, and this was its last row."""

@@ -45,9 +45,15 @@ async def edit(store: Store, id: UUID, owner: str | None, request: ScheduleEdit)
 
 
 async def set_paused(database: Database, schedule_ids: list[UUID], *, paused: bool) -> int:
-    return len(
-        await _revise(database, schedule_ids, lambda _, old: (structs.replace(old, paused=paused), None))
-    )
+    async def switch(session: Session) -> int:
+        states = (await ticks.reopen(session, schedule_ids)).values()
+        changed = sum((state.progress.paused_at is not None) != paused for state in states)
+        for state in states:
+            changes.set_paused(state.progress, paused, state.now)
+        await ticks.advance(session, states)
+        return changed
+
+    return await database.transact(switch)
 
 
 async def delete(store: Store, id: UUID, owner: str | None) -> ScheduleRecord:
@@ -149,16 +155,24 @@ async def _revise(database: Database, schedule_ids: list[UUID], revision: Revisi
             if (new.timing, new.work) != (old.timing, old.work) or new.paused not in (None, old.paused):
                 changed[row["id"]] = new, fingerprint
         if changed:
-            states = await ticks.reopen(session, list(changed))
-            await session.fetch(
-                "update_schedules", schedules=as_json([_row(id, *new) for id, new in changed.items()])
-            )
-            await ticks.advance(
-                session, [_changed_state(states[id], new) for id, (new, _) in changed.items()]
-            )
+            await _apply(session, changed)
         return set(changed)
 
     return await database.transact(revise)
+
+
+async def _apply(session: Session, changed: dict[UUID, tuple[Definition, bytes | None]]) -> None:
+    states = await ticks.reopen(session, list(changed))
+    await session.fetch(
+        "update_schedules", schedules=as_json([_row(id, *new) for id, new in changed.items()])
+    )
+    await session.fetch("update_unstarted_jobs", ids=list(changed))
+    for id, (definition, _) in changed.items():
+        _change(states[id], definition)
+    coming = [ids.slot_id(id, slot) for id, state in states.items() if (slot := state.progress.next_slot)]
+    for (id,) in await session.fetch("read_known_jobs", ids=coming):
+        changes.pass_over(states[id].progress, states[id].timing)
+    await ticks.advance(session, states.values())
 
 
 def _replacement(new: NewSchedule) -> tuple[Definition, bytes]:
@@ -168,15 +182,14 @@ def _replacement(new: NewSchedule) -> tuple[Definition, bytes]:
 def _first_state(id: UUID, definition: Definition, now: datetime) -> ticks.State:
     progress = changes.begin(id, definition.timing, now)
     changes.set_paused(progress, bool(definition.paused), now)
-    return ticks.State(progress, definition.timing, None, now)
+    return ticks.State(progress, definition.timing, None, now, definition.work.expires_after)
 
 
-def _changed_state(state: ticks.State, new: Definition) -> ticks.State:
+def _change(state: ticks.State, new: Definition) -> None:
     state.skips = changes.retime(state.progress, state.timing, new.timing, state.now)
-    state.timing = new.timing
+    state.timing, state.expires_after = new.timing, new.work.expires_after
     if new.paused is not None:
         changes.set_paused(state.progress, new.paused, state.now)
-    return state
 
 
 def _definition(row: Row) -> Definition:

@@ -36,6 +36,7 @@ class State:
     timing: Timing
     unfinished: Unfinished | None
     now: datetime
+    expires_after: float | None
     skips: list[Skip] = field(default_factory=list)
     """Skipped by an edit, and stored along with the tick's own."""
     triggered_job: UUID | None = None
@@ -89,8 +90,8 @@ async def read_states(database: Fetcher, schedule_ids: list[UUID]) -> dict[UUID,
         row[0]: State(
             Progress(*row[:_TIMING_FROM]),
             Timing(*row[_TIMING_FROM:_UNFINISHED_FROM]),
-            Unfinished(*row[_UNFINISHED_FROM:-1]) if row[_UNFINISHED_FROM] else None,
-            row[-1],
+            Unfinished(*row[_UNFINISHED_FROM:-2]) if row[_UNFINISHED_FROM] else None,
+            *row[-2:],
         )
         for row in await database.fetch("read_states", ids=schedule_ids)
     }
@@ -126,7 +127,7 @@ def _tick(state: State) -> Tick | None:
     """A schedule that cannot be computed is flagged and tried again later, in case an upgrade mends it."""
     before = msgspec.structs.replace(state.progress)
     try:
-        tick = Tick(state.timing, state.progress, state.unfinished, state.now)
+        tick = Tick(state.timing, state.progress, state.unfinished, state.now, state.expires_after)
         tick.skips += state.skips
         tick.run()
     except (Invalid, ArithmeticError, ValueError) as error:

@@ -17,6 +17,17 @@ SET (updated_at, fingerprint, spec, time_zone, on_gap, on_repeat, start_at, end_
 FROM json_populate_recordset(NULL::duetime.schedules, :schedules) AS n
 WHERE s.id = ANY (ARRAY[n.id]);
 
+-- name: update_unstarted_jobs
+-- One that sits on a queue which nobody serves would otherwise hold its schedule up even after the mending.
+UPDATE duetime.jobs AS j
+SET (type, payload, queue, urgency, timeout, max_attempts, backoff_initial, backoff_max, claimed)
+  = (s.type, s.payload, s.queue, s.urgency, s.timeout, s.max_attempts, s.backoff_initial, s.backoff_max, false)
+FROM duetime.schedules AS s
+WHERE s.id = ANY (:ids::uuid[]) AND j.schedule_id = ANY (ARRAY[s.id]) AND j.first_started_at IS NULL;
+
+-- name: read_known_jobs
+SELECT schedule_id FROM duetime.all_jobs WHERE id = ANY (:ids::uuid[]);
+
 -- name: delete_schedule
 WITH progress AS (
     DELETE FROM duetime.schedule_progress WHERE id = :id

@@ -28,13 +28,14 @@ SELECT p.id, p.next_slot, p.watched_from, p.last_slot, p.wake_at, p.silent_at,
        p.paused_at, p.pauses, p.skipping_from, p.skipping_for, p.triggered, p.error,
        s.spec, s.time_zone, s.on_gap, s.on_repeat, s.start_at, s.end_at, s.misfire, s.misfire_grace, s.overlap,
        s.spread, s.alert_after,
-       live.ids[1], live.made_at, live.unstarted, live.ahead,
-       now()
+       live.ids[1], live.made_at, live.unstarted, live.ahead, live.expired,
+       now(), s.expires_after
 FROM duetime.schedule_progress AS p
 JOIN duetime.schedules AS s ON s.id = ANY (ARRAY[p.id]),
 LATERAL (
     SELECT array_agg(id) AS ids, max(created_at) AS made_at, bool_or(first_started_at IS NULL) AS unstarted,
            min(run_at) FILTER (WHERE first_started_at IS NULL AND run_at > now()) AS ahead,
+           bool_or(first_started_at IS NULL AND expires_at <= now()) IS TRUE AS expired,
            max(first_started_at) AS started_at
     FROM (
         SELECT * FROM duetime.jobs WHERE schedule_id = ANY (ARRAY[p.id]) ORDER BY schedule_id DESC, id DESC LIMIT 100
@@ -94,18 +95,27 @@ WITH made AS (
 SELECT queue, urgency, min(run_at) FROM made GROUP BY queue, urgency;
 
 -- name: deliver_wakeups
-WITH taken AS (
-    DELETE FROM duetime.wakeups AS w
-    USING (
-        SELECT ctid FROM duetime.wakeups WHERE ended_at >= :after ORDER BY ended_at LIMIT :limit FOR UPDATE SKIP LOCKED
-    ) AS oldest
-    WHERE w.ctid = ANY (ARRAY[oldest.ctid])
-    RETURNING schedule_id, ended_at
+-- Word for a schedule that is locked stays for the next pass.
+WITH oldest AS (
+    SELECT ctid, schedule_id FROM duetime.wakeups WHERE ended_at >= :after ORDER BY ended_at LIMIT :limit
+    FOR UPDATE SKIP LOCKED
 ), woken AS (
     UPDATE duetime.schedule_progress SET wake_at = least(wake_at, now())
-    WHERE id = ANY (ARRAY(SELECT schedule_id FROM taken))
+    WHERE id = ANY (ARRAY(
+        SELECT id FROM duetime.schedule_progress WHERE id = ANY (ARRAY(SELECT schedule_id FROM oldest))
+        FOR UPDATE SKIP LOCKED
+    ))
+    RETURNING id
+), delivered AS (
+    DELETE FROM duetime.wakeups
+    WHERE ctid = ANY (ARRAY(
+        SELECT ctid FROM oldest
+        WHERE schedule_id IN (SELECT id FROM woken)
+           OR NOT EXISTS (SELECT FROM duetime.schedule_progress WHERE id = ANY (ARRAY[schedule_id]))
+    ))
+    RETURNING ended_at
 )
-SELECT count(*), max(ended_at) FROM taken;
+SELECT count(*), max(ended_at) FROM delivered;
 
 -- name: read_tzdata
 SELECT tzdata FROM duetime.installation;
