@@ -40,7 +40,8 @@ async def fill(url):
         await api_keys.create(store, "team", "read")
     await script(
         url,
-        """INSERT INTO duetime.skips SELECT id, '2020-01-01', '2020-01-02', now(), 2, 'paused' FROM duetime.schedules;
+        """INSERT INTO duetime.skips
+           SELECT id, '2020-01-01', '2020-01-02', now(), 2, 'paused' FROM duetime.schedules;
            INSERT INTO duetime.wakeups SELECT now(), id, id FROM duetime.schedules;
            SELECT duetime.make_partitions(current_date - 4, current_date - 3);
            UPDATE duetime.history SET finished_at = now() - interval '3 days' WHERE key < 'k5'""",
@@ -146,6 +147,7 @@ class KilledError(Exception):
     pass
 
 
+@pytest.mark.long
 async def test_a_move_that_is_cut_short_at_any_step_is_finished_by_the_next(growing, monkeypatch):
     before = await contents(growing)
     # Two marks, the last copy, the target's commit, the source's delete, its commit, and the first new map.
@@ -174,6 +176,22 @@ async def test_a_copy_that_differs_deletes_nothing(growing):
         await rebalance(growing, (), dry_run=False)
 
     assert await contents(growing[:1]) == await contents(growing) == before
+
+
+@pytest.mark.parametrize("lost", [0, 1])
+async def test_a_database_that_is_lost_during_a_copy_is_named(growing, monkeypatch, lost):
+    before, stream = await contents(growing), transfer._stream
+
+    async def losing(*arguments):
+        others = "FROM pg_stat_activity WHERE datname = current_database() AND pid <> pg_backend_pid()"
+        await sql(growing[lost], f"SELECT pg_terminate_backend(pid) {others}")
+        await stream(*arguments)
+
+    monkeypatch.setattr(transfer, "_stream", losing)
+    with pytest.raises(Unavailable, match=name_of(growing[lost])):
+        await rebalance(growing, (), dry_run=False)
+
+    assert await contents(growing) == before
 
 
 async def test_running_services_and_wrong_names_are_refused_before_anything_changes(new_database):

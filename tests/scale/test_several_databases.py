@@ -87,6 +87,24 @@ async def test_a_job_that_may_be_stored_is_not_stored_again_elsewhere(postgres, 
     assert await sql(urls[1], "SELECT count(*) FROM duetime.jobs") == [(1,)]
 
 
+async def test_an_outage_just_after_the_insert_does_not_pass_for_nothing_stored(
+    postgres, desk, database_url, monkeypatch
+):
+    await desk.submit(key="taken")
+    fetch = desk.database.fetch
+
+    async def then_lose_it(name, **parameters):
+        rows = await fetch(name, **parameters)
+        await close_to_connections(postgres, database_url)
+        return rows
+
+    monkeypatch.setattr(desk.database, "fetch", then_lose_it)
+    with pytest.raises(Unavailable, match="not currently accepting") as failure:
+        await submit.submit(desk.database, [desk.placed(), desk.placed(key="taken")])
+
+    assert not submit.stored_nothing(failure.value)
+
+
 async def test_a_list_does_not_wait_for_a_silent_database_but_does_for_a_slow_one(postgres, new_database):
     urls = await founded(new_database, 2)
     async with Relay(postgres.port) as relay, Store([relay.before(urls[0]), urls[1]], timeout=600) as store:
@@ -178,7 +196,7 @@ async def test_with_one_server_killed_the_other_carries_on_and_the_first_catches
             is_lost = [store.name_for(shard) == name_of(lost) for shard in range(64)]
         async with Installation(tmp_path, urls, broker, auth="keys") as duetime:
             duetime.http.headers["authorization"] = f"Bearer {admin}"
-            await duetime.start("--concurrency", 1)
+            await duetime.start()
             later = await duetime.submit_many(
                 [{"type": "note", "delay": "1h", "key": f"k{n}"} for n in range(20)]
             )

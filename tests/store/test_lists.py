@@ -1,6 +1,7 @@
 """A list gives every match once, in pages that each cost a bounded amount."""
 
 import random
+from collections import Counter
 from datetime import UTC, datetime, timedelta
 from uuid import UUID
 
@@ -9,7 +10,8 @@ from msgspec import structs
 
 from duetime.model import ids
 from duetime.model.filters import JobMatch
-from duetime.store import Store, jobs, pages
+from duetime.model.requests import ScheduleFilter
+from duetime.store import Store, jobs, pages, retention, schedules
 from duetime.store.database import Session
 from tests.scale.databases import founded, script, sql
 
@@ -17,32 +19,59 @@ NOW = datetime.now(UTC)
 DAY = timedelta(days=1)
 SCHEDULE = UUID(int=5)
 
-# Jobs over six days. Every tenth is a schedule's, whose id holds its slot: five minutes ahead, or days behind.
+# Jobs over six days. Every tenth is a schedule's, whose id holds its slot: minutes ahead, or days behind.
 FILL = """
     SELECT duetime.make_partitions(current_date - 7, current_date);
     CREATE TEMP TABLE made AS
-    SELECT duetime.new_id(at + CASE n % 20 WHEN 0 THEN interval '5m' WHEN 10 THEN '-3 days' ELSE '0' END, shard) AS id,
+    SELECT duetime.new_id(at + CASE n % 20 WHEN 0 THEN interval '5m' WHEN 10 THEN '-3 days' ELSE '0' END,
+                          (SELECT min(shard) FROM duetime.shards)) AS id,
            n, at, CASE WHEN n % 10 = 0 THEN '{schedule}'::uuid END AS schedule_id,
            (ARRAY['done', 'done', 'done', 'done', 'cancelled', 'dead', 'waiting'])[n % 7 + 1] AS status
-    FROM generate_series(1, {count}) AS n, CAST(now() - interval '6 days' * n / {count} AS timestamptz) AS at,
-         (SELECT min(shard) AS shard FROM duetime.shards) AS held
+    FROM generate_series(1, {count}) AS n, CAST(now() - interval '6 days' * n / {count} AS timestamptz) AS at
     ORDER BY n DESC;
-    INSERT INTO duetime.jobs (id, run_at, scheduled_for, created_at, schedule_id, backoff_initial, backoff_max,
-                              max_attempts, queue, urgency, type, owner, payload)
+    INSERT INTO duetime.jobs (id, run_at, scheduled_for, created_at, schedule_id, backoff_initial,
+                              backoff_max, max_attempts, queue, urgency, type, owner, payload)
     SELECT id, at, at, at, schedule_id, 1, 1, 1, 'q' || n % 3, 'low', 't' || n % 11, 'o' || n % 2, 'null'
     FROM made WHERE status = 'waiting';
-    INSERT INTO duetime.history (id, run_at, scheduled_for, created_at, finished_at, schedule_id, backoff_initial,
-                                 backoff_max, fence, attempt, max_attempts, status, queue, urgency, type, owner,
-                                 payload, error)
+    INSERT INTO duetime.history (id, run_at, scheduled_for, created_at, finished_at, schedule_id,
+                                 backoff_initial, backoff_max, fence, attempt, max_attempts, status, queue,
+                                 urgency, type, owner, payload, error)
     SELECT id, at, at, at, least(now(), at + n % 3 * interval '9h'), schedule_id, 1, 1, 1, 1, 1, status,
            'q' || n % 3, 'low', 't' || n % 11, 'o' || n % 2, 'null', 'Error ' || n
     FROM made WHERE status <> 'waiting';
     WITH dead AS (DELETE FROM duetime.history WHERE status = 'dead' RETURNING *)
     INSERT INTO duetime.dead_jobs SELECT * FROM dead;
 """
-PAGES_READ = """
-    SELECT relname, pg_stat_get_xact_blocks_fetched(oid) FROM pg_class WHERE relnamespace = 'duetime'::regnamespace
+# Copies of the one schedule that there is, all newer than it.
+CROWD_OF_SCHEDULES = """
+    CREATE TEMP TABLE made AS SELECT duetime.new_id(clock_timestamp(), 0) AS id FROM generate_series(1, 4000);
+    INSERT INTO duetime.schedules
+    SELECT new.* FROM duetime.schedules AS s, made,
+         json_populate_record(s, json_build_object('id', made.id, 'name', made.id, 'owner', 'crowd')) AS new;
+    INSERT INTO duetime.schedule_progress
+    SELECT new.* FROM duetime.schedule_progress AS p, made, json_populate_record(p, to_json(made)) AS new;
 """
+PAGES_READ = """
+    SELECT relname, pg_stat_get_xact_blocks_fetched(oid) FROM pg_class
+    WHERE relnamespace = 'duetime'::regnamespace
+"""
+
+
+@pytest.fixture
+def read(monkeypatch):
+    """The pages that statements have read, by table and index. Each runs twice, as planning reads too."""
+    read, fetch = Counter(), Session.fetch
+
+    async def counting(session, name, /, **parameters):
+        await fetch(session, name, **parameters)
+        async with session.connection.transaction():
+            before = Counter(dict(await session.connection.fetch(PAGES_READ)))
+            rows = await fetch(session, name, **parameters)
+            read.update(Counter(dict(await session.connection.fetch(PAGES_READ))) - before)
+        return rows
+
+    monkeypatch.setattr(Session, "fetch", counting)
+    return read
 
 
 def fits(row, match):
@@ -100,7 +129,7 @@ async def test_pages_across_databases_give_every_match_once_in_order(new_databas
 
 @pytest.mark.parametrize("statistics", ["none", "of empty tables", "fresh"])
 async def test_a_page_reads_no_more_than_its_cap_and_only_where_matches_can_be(
-    desk, database_url, monkeypatch, statistics
+    desk, database_url, monkeypatch, read, statistics
 ):
     if statistics == "of empty tables":
         await desk.sql("ANALYZE")
@@ -109,27 +138,15 @@ async def test_a_page_reads_no_more_than_its_cap_and_only_where_matches_can_be(
     if statistics == "fresh":
         await desk.sql("ANALYZE")
     monkeypatch.setattr(pages, "CAP", 100)
-    read, fetch = {}, Session.fetch
-
-    async def counting(session, name, /, **parameters):
-        await fetch(session, name, **parameters)  # Planning reads pages too.
-        async with session.connection.transaction():
-            before = dict(await session.connection.fetch(PAGES_READ))
-            rows = await fetch(session, name, **parameters)
-            after = dict(await session.connection.fetch(PAGES_READ))
-        read.clear()
-        read.update({name: count - before[name] for name, count in after.items() if count > before[name]})
-        return rows
 
     async def scan(**filters):
+        read.clear()
         found = await jobs.scan(desk.database, ids.LAST_ID, 10, match=JobMatch(**filters))
         assert sum(read.values()) < 200, (filters, read)
         return found
 
     def days_read():
         return {name[8:16] for name in read if name.startswith("history_")}
-
-    monkeypatch.setattr(Session, "fetch", counting)
 
     for field in ("queue", "type", "owner", "error_contains"):
         found = await scan(**{field: "none"})
@@ -153,3 +170,28 @@ async def test_a_page_reads_no_more_than_its_cap_and_only_where_matches_can_be(
 
     monkeypatch.setattr(pages, "CAP", 50_000)
     assert len((await scan()).sizes) == 10  # It stops once the page is full.
+
+
+async def test_a_page_of_schedules_is_found_by_an_index_or_capped(desk, database_url, monkeypatch):
+    oldest = await desk.schedule("every 1h", name="oldest")
+    await script(database_url, CROWD_OF_SCHEDULES)
+    await desk.sql("UPDATE duetime.schedule_progress SET paused_at = now() WHERE id = $1", oldest)
+    monkeypatch.setattr(schedules, "_CAP", 500)
+
+    for filters, calls in [({"name_prefix": "old"}, 1), ({"owner": "default"}, 9), ({"paused": True}, 9)]:
+        found = [await schedules.search(desk.store, ScheduleFilter(**filters), None, 10)]
+        while found[-1].next:
+            found += [await schedules.search(desk.store, ScheduleFilter(**filters), UUID(found[-1].next), 10)]
+        assert ([each.id for page in found for each in page.items], len(found)) == ([str(oldest)], calls)
+    assert (await schedules.search(desk.store, ScheduleFilter(silent=True), None, 10)).next is None
+
+
+async def test_freeing_a_days_keys_reads_one_batch_of_that_day(desk, database_url, monkeypatch, read):
+    await script(database_url, FILL.format(count=10_000, schedule=SCHEDULE))
+    monkeypatch.setattr(retention, "BATCH", 50)
+    day = (NOW - 3 * DAY).date()
+
+    assert await retention.free_keys(desk.database, day, ids.FIRST_ID)
+
+    assert {name[8:16] for name in read} == {f"{day:%Y%m%d}"}
+    assert read.total() < 60

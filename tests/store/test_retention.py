@@ -69,6 +69,20 @@ async def test_old_jobs_go_with_their_keys_and_the_rest_stay(desk, monkeypatch):
     assert await desk.submit(key="old-0") not in old
 
 
+@pytest.mark.long
+async def test_dispatchers_heed_the_retention_setting(desk, alone):
+    await ended(desk, "old", 4)
+    recent = await ended(desk, "recent", 1)
+
+    await asyncio.gather(alone.dispatcher(retention="2 days"), alone.dispatcher(retention="2 days"))
+
+    async def only_recent_is_left():
+        return [id for (id,) in await desk.sql("SELECT id FROM duetime.history")] == [recent]
+
+    await eventually(only_recent_is_left)
+    assert (await holder(desk, "old"), await holder(desk, "recent")) == (None, recent)
+
+
 async def test_a_reader_delays_the_drop_and_no_write(desk, database_url):
     await ended(desk, "old", 9)
     reader, loop = await asyncpg.connect(database_url), retainer(desk)

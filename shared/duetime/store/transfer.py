@@ -9,7 +9,7 @@ from collections.abc import AsyncIterator, Callable
 from contextlib import AbstractContextManager, asynccontextmanager
 from typing import Any
 
-from duetime.errors import SetupError
+from duetime.errors import SetupError, Unavailable
 from duetime.store import retention
 from duetime.store.database import Database, Session
 from duetime.store.queries import query
@@ -39,7 +39,7 @@ async def transfer(source: Database, target: Database, shards: list[int], progre
     async with _locked(source) as giver:
         if not await giver.fetch("read_held_shards", shards=shards):
             return
-        async with _locked(target) as taker:
+        async with _blaming(giver), _locked(target) as taker:
             for day in days:
                 await taker.fetch("make_partition", day=day)
             for table in SHARD_OF:
@@ -69,6 +69,17 @@ async def _locked(database: Database) -> AsyncIterator[Session]:
         await connection.execute(query("prepare_transfer").text.format(tables=tables))
         yield Session(connection)
         await connection.execute("COMMIT")
+
+
+@asynccontextmanager
+async def _blaming(giver: Session) -> AsyncIterator[None]:
+    """The target's block takes any broken connection for its own. This passes on the source's."""
+    try:
+        yield
+    except Unavailable as error:
+        if error.__cause__ and giver.connection.is_closed():
+            raise error.__cause__ from None
+        raise
 
 
 async def _stream(
