@@ -20,7 +20,9 @@ async def test_timeouts_and_interrupts_stop_async_and_plain_handlers(alone):
 
     for job in slow:
         dead = await alone.reaches(job, "dead")
-        assert (outcomes(dead), dead["error"]) == (["timed_out"], "It timed out: it ran for more than 0.2s.")
+        assert outcomes(dead) == ["timed_out"]
+        assert dead["error"].startswith("It timed out: it ran for more than 0.2s.")
+    assert "in wait_at_gate" in (await alone.get(f"/jobs/{slow[0]['id']}"))["error"]
     for job in endless:
         await alone.starts(job)
         await alone.call("DELETE", f"/jobs/{job['id']}", expect=409)

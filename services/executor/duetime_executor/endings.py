@@ -1,5 +1,6 @@
 """Turns what a handler returned or raised into an outcome that can always be stored."""
 
+import contextlib
 import random
 import traceback
 from typing import Any
@@ -15,6 +16,7 @@ from duetime_executor.leases import Stop
 Ending = tuple[Kind, str | None, str | None, float]
 """The last four fields of an `Outcome`."""
 
+_OURS = ("duetime", "duetime_executor")
 _DONE: Ending = ("done", None, None, 0.0)
 
 
@@ -42,9 +44,15 @@ def raised(error: BaseException, job: Row) -> Ending:
     return "failed", None, _describe(error), _backoff(job)
 
 
-def stopped(reason: Stop, job: Row) -> Ending:
+def stopped(reason: Stop, job: Row, error: BaseException | None) -> Ending:
+    """The traceback of a timeout shows what the handler was waiting for."""
     if reason == "timed_out":
-        return reason, None, f"It timed out: it ran for more than {job['timeout']:g}s.", _backoff(job)
+        return (
+            reason,
+            None,
+            _describe(error, f"It timed out: it ran for more than {job['timeout']:g}s."),
+            _backoff(job),
+        )
     return reason, None, "It was interrupted." if reason == "interrupted" else None, 0.0
 
 
@@ -58,14 +66,17 @@ def _backoff(job: Row) -> float:
     return backoff(job["attempt"], job["backoff_initial"], job["backoff_max"])
 
 
-def _describe(error: BaseException) -> str:
-    """The first line is the cause, by which dead jobs are grouped. The traceback follows."""
-    try:
-        below_the_runner = error.__traceback__ and error.__traceback__.tb_next
-        details = "".join(traceback.format_exception(type(error), error, below_the_runner))
-    except Exception:
-        details = ""
-    return storable(f"{_summary(error)}\n\n{details}".strip())
+def _describe(error: BaseException | None, cause: str | None = None) -> str:
+    """The first line is the cause, by which dead jobs are grouped. The user's traceback follows, and any notes."""
+    details = ""
+    if error is not None:
+        cause, frames = cause or _summary(error), error.__traceback__
+        while frames and str(frames.tb_frame.f_globals.get("__package__")).partition(".")[0] in _OURS:
+            frames = frames.tb_next
+        with contextlib.suppress(Exception):
+            notes = [f"{note}\n" for note in getattr(error, "__notes__", ())]
+            details = "".join(traceback.format_exception(type(error), error, frames) if frames else notes)
+    return storable(f"{cause}\n\n{details}".strip())
 
 
 def _summary(error: BaseException) -> str:

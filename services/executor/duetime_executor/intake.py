@@ -35,7 +35,7 @@ class Intake:
         self._executor, self._lease, self._most = executor, lease, min(share, BATCH)
         self._feeds: dict[Lane, Feed] = {}
         self._turns = Turns([])
-        self._unanswered: tuple[Lease, int] | None = None
+        self._unanswered: Lease | None = None
         self._blocked = False
         self.alarm = Alarm()
         self.finisher = Finisher(database, leases, self._unblock)
@@ -67,7 +67,7 @@ class Intake:
 
     async def _step(self) -> float:
         if self._unanswered:
-            await self._recover(*self._unanswered)
+            await self._recover(self._unanswered)
         if self._database.failed_at:
             await self._database.sync_clock()
         free = min(self._runner.free(), self._most)
@@ -79,34 +79,30 @@ class Intake:
             return min(feed.pull_at for feed in self._feeds.values()) - now
         lane, limit = self._turns.choose(ready, free)
         start = Start(lane, self._executor, self._lease)
-        lease = self._leases[start.token] = Lease(self._database, start)
-        self._unanswered = lease, limit
-        self._runner.reserved += limit
-        rows = await self._feeds[lane].take(start, limit)
-        self._launch(lease, limit, rows)
+        lease = self._unanswered = self._leases[start.token] = Lease(self._database, start)
+        with self._runner.reserving(limit):
+            rows = await self._feeds[lane].take(start, limit)
+        self._launch(lease, rows)
         self._turns.took(lane, len(rows), ready)
         await self._feeds[lane].look_ahead()
         return 0
 
-    async def _recover(self, lease: Lease, limit: int) -> None:
+    async def _recover(self, lease: Lease) -> None:
         """The start may have committed although its answer never came. Its token finds out."""
         sent = time.monotonic()
         rows = await starts.recover(self._database, lease.start)
         lease.renewed_at, lease.lost = sent, False
         if rows:
             log.info("Recovered %d jobs whose start was not answered.", len(rows))
-        self._launch(lease, limit, rows)
+        self._launch(lease, rows)
 
-    def _launch(self, lease: Lease, limit: int, rows: list[Row]) -> None:
+    def _launch(self, lease: Lease, rows: list[Row]) -> None:
         self._unanswered = None
-        self._runner.reserved -= limit
         if rows:
             self._runner.launch(lease, rows, self.finisher.batcher.add)
         else:
             del self._leases[lease.start.token]
-        if len(rows) < limit:
-            self._runner.tell_free()
 
     def _unblock(self) -> None:
-        if self._blocked:
+        if self._blocked and self._runner.free() > 0:
             self.alarm.ring()

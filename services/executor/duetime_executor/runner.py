@@ -4,7 +4,9 @@ import asyncio
 import logging
 import math
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import Any
 from uuid import UUID
 
 from duetime.app import Bound
@@ -26,8 +28,7 @@ class Runner:
         self._handlers, self._keeper = handlers, keeper
         self.types = sorted(handlers)
         self.concurrency = concurrency
-        self.reserved = 0
-        """Slots set aside for starts that are under way."""
+        self._reserved = 0
         self.on_free: list[Callable[[], None]] = []
         self._tasks: dict[Attempt, asyncio.Task[None]] = {}
         self._telling = self._closed = False
@@ -42,7 +43,17 @@ class Runner:
         return len(self._tasks)
 
     def free(self) -> int:
-        return self.concurrency - len(self._tasks) - self.reserved
+        return self.concurrency - len(self._tasks) - self._reserved
+
+    @contextmanager
+    def reserving(self, slots: int) -> Iterator[None]:
+        """Sets slots aside while a start is under way."""
+        self._reserved += slots
+        try:
+            yield
+        finally:
+            self._reserved -= slots
+            self._tell_free_soon()
 
     def close(self) -> None:
         """Stops the handlers, and hands back whatever starts from now on."""
@@ -51,52 +62,22 @@ class Runner:
             attempt.stop("released")
 
     def launch(self, lease: Lease, rows: list[Row], report: Report) -> None:
-        """Takes the answer to a start, whose rows have the columns of `started_columns`."""
+        """Takes the answer to a start. What cannot run, for want of a lease or a slot, is handed back."""
         lane, now, started = lease.start.lane, lease.database.clock.time(), time.monotonic()
         lateness, create_task = metrics.lateness.labels(*lane), asyncio.get_running_loop().create_task
-        may_run = self._keeper.may_run(lease) and not self._closed
+        room = self.free() if self._keeper.may_run(lease) and not self._closed else 0
         lease.unsettled += len(rows) - 1
         for row in rows:
-            (
-                id,
-                fence,
-                attempts,
-                type,
-                _,
-                key,
-                owner,
-                run_at,
-                scheduled_for,
-                schedule_id,
-                timeout,
-                _,
-                _,
-                trace,
-            ) = row
-            if not may_run:
-                report(Outcome(id, fence, lease.start.token, "released"))
-            elif type not in self._handlers:
-                waited = now - scheduled_for.timestamp()
-                report(Outcome(id, fence, lease.start.token, *endings.unknown_type(row, waited)))
+            id, job, timeout = row[0], _job(row, lane.queue), row[10]
+            if len(lease.running) >= room:
+                report(Outcome(id, job.fence, lease.start.token, "released"))
+            elif job.type not in self._handlers:
+                waited = now - job.scheduled_for.timestamp()
+                report(Outcome(id, job.fence, lease.start.token, *endings.unknown_type(row, waited)))
             else:
-                schedule_id = schedule_id and str(schedule_id)
-                job = Job(
-                    str(id),
-                    type,
-                    None,
-                    key,
-                    owner,
-                    lane.queue,
-                    attempts,
-                    fence,
-                    run_at,
-                    scheduled_for,
-                    schedule_id,
-                    trace,
-                )
                 attempt = lease.running[id] = Attempt(job, started + timeout if timeout else math.inf)
                 self._tasks[attempt] = create_task(self._run(id, attempt, row, lease, report))
-                lateness.observe(max(now - run_at.timestamp(), 0))
+                lateness.observe(max(now - job.run_at.timestamp(), 0))
         if lease.running:
             self._keeper.cover(lease)
 
@@ -110,11 +91,12 @@ class Runner:
         span = tracer and tracer.attempt(id.bytes, job, lease.start.lane.urgency, lease.database.clock)
         try:
             job.payload = decode(row[4])
-            ending = endings.returned(None if attempt.stop_reason else await call(job))
+            result = None if attempt.stop_reason else await call(job)
+            stop = attempt.stop_reason
+            ending = endings.stopped(stop, row, None) if stop else endings.returned(result)
         except BaseException as error:  # Also SystemExit, and a cancellation that is the handler's own.
-            ending = endings.raised(error, row)
-        if attempt.stop_reason:
-            ending = endings.stopped(attempt.stop_reason, row)
+            stop = attempt.stop_reason
+            ending = endings.stopped(stop, row, error) if stop else endings.raised(error, row)
         del lease.running[id], self._tasks[attempt]
         attempt.task = None
         report(Outcome(id, fence, lease.start.token, *ending))
@@ -123,11 +105,24 @@ class Runner:
             tracer.ended(span, ending[0], ending[2])
         if ending[2]:
             log.warning("%s", ending[2].partition("\n")[0], extra={"outcome": ending[0]})
+        self._tell_free_soon()
+
+    def _tell_free_soon(self) -> None:
+        """Once for all the slots that come free in one turn of the loop."""
         if not self._telling:
             self._telling = True
-            asyncio.get_running_loop().call_soon(self.tell_free)
+            asyncio.get_running_loop().call_soon(self._tell_free)
 
-    def tell_free(self) -> None:
+    def _tell_free(self) -> None:
         self._telling = False
         for listener in self.on_free:
             listener()
+
+
+def _job(row: Row, queue: str) -> Job[Any]:
+    """The row has the columns of `started_columns`. The payload is decoded later, within the attempt."""
+    id, fence, attempt, type, _, key, owner, run_at, scheduled_for, schedule, _, _, _, traceparent = row
+    schedule = schedule and str(schedule)
+    return Job(
+        str(id), type, None, key, owner, queue, attempt, fence, run_at, scheduled_for, schedule, traceparent
+    )

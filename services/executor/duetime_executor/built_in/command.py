@@ -51,9 +51,8 @@ class Commands:
         if report.get("status") == 0:
             return str(report["output"])
         failure = CommandError(_cause(report.get("status")))
-        if report.get(
-            "output"
-        ):  # As a note, so that the first line is the same for every job with this cause.
+        # As a note, so that the first line is the same for every job with this cause.
+        if report.get("output"):
             failure.add_note(report["output"])
         raise failure
 
@@ -94,6 +93,8 @@ async def _supervised(request: dict[str, Any], env: dict[str, str]) -> dict[str,
             with contextlib.suppress(ProcessLookupError):
                 process.terminate()
     if cancellation:
+        if not watching.exception() and (output := watching.result().get("output")):
+            cancellation.add_note(output)
         raise cancellation
     return watching.result()
 
