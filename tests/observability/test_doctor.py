@@ -3,6 +3,7 @@
 import asyncio
 import json
 import socket
+import subprocess
 
 import asyncpg
 import pytest
@@ -14,6 +15,7 @@ from duetime.model.diagnosis import Topic
 from duetime.settings import Settings
 from duetime.store import vitals
 from duetime_cli.doctor import examine
+from duetime_cli.local import LocalPostgres
 from duetime_cli.main import cli
 from tests.observability.fleet import dispatcher, executor
 from tests.support.desk import LANE
@@ -118,6 +120,32 @@ async def test_kafka_that_is_down_or_short_of_partitions(desk, database_url, kaf
         )
 
     await eventually(is_short)
+
+
+@pytest.mark.long
+async def test_replication_as_a_standby_comes_and_the_server_is_set_to_wait(tmp_path):
+    with LocalPostgres(tmp_path / "primary", settings={"fsync": "off", "autovacuum": "off"}) as server:
+
+        async def finds(check, verdict, words):
+            findings = await examine(Settings(database_url=server.url))
+            [found] = [each for each in findings if each.check == check]
+            return found.verdict == verdict and words in found.detail
+
+        assert await finds("durability", "fail", "fsync off")
+        assert await finds("vacuum", "fail", "autovacuum off")
+        assert await finds("replication", "warn", "no standby")
+        receiver = [server.binaries / "pg_receivewal", "--synchronous", "-d", server.url, "-D", tmp_path]
+        with subprocess.Popen(receiver) as standby:
+            try:
+                await eventually(lambda: finds("replication", "warn", "asynchronously"))
+                admin = await asyncpg.connect(server.url)
+                await admin.execute("ALTER SYSTEM SET synchronous_standby_names = '*'")
+                await admin.execute("SELECT pg_reload_conf()")
+                await admin.close()
+                await eventually(lambda: finds("replication", "ok", ""))
+            finally:
+                standby.kill()
+        await eventually(lambda: finds("replication", "fail", "every commit hangs"))
 
 
 async def test_what_a_shared_server_cannot_be_made_to_show(desk):

@@ -17,6 +17,7 @@ from duetime.store import Store, forecast, migrate, schedule_edits, submit
 from duetime_api import forecaster
 from duetime_api.forecaster import Forecaster
 from tests.support.desk import Desk, request
+from tests.support.waiting import eventually
 
 CRONS = ["* * * * *", "*/7 * * * *", "0 9 * * *", "30 2 * * *", "15,45 1-3 * * *", "0 * * * *", "0 0 1 1 *"]
 INTERVALS = ["every 7s", "every 90s", "every 1h", "every 25h", "every 2500ms", "every 1m"]
@@ -131,7 +132,7 @@ async def test_it_covers_every_database_and_an_owner_sees_only_their_own(new_dat
     assert [(each.queue, each.total, each.overdue) for each in ada.queues] == [("default", 8, 0)]
 
 
-async def test_a_sample_is_within_five_percent_and_reads_only_its_pages(desk, monkeypatch):
+async def test_a_sample_is_within_five_percent_and_a_small_lane_stays_exact(desk, monkeypatch):
     nine = (desk.store.now() + 30 * MINUTE).replace(second=0, microsecond=0)
     await create(desk.store, 1, daily_at(nine), queue="reports")
     await create(desk.store, 1, "every 1h", queue="hourly")
@@ -152,6 +153,28 @@ async def test_a_sample_is_within_five_percent_and_reads_only_its_pages(desk, mo
     assert totals.pop("small") == 1
     assert totals == pytest.approx({"reports": 12_000, "hourly": 24 * 12_000, "bulk": 20_000}, rel=0.05)
     assert found.spikes[0].runs == pytest.approx(12_000, rel=0.05)
+
+
+async def test_the_last_forecast_stands_in_while_a_reading_is_slow(desk):
+    await desk.submit(delay="5m")
+    coming = Forecaster(desk.store)
+    await coming.forecast(None, 10)
+    await desk.submit(delay="5m")
+
+    async def total():
+        return (await coming.forecast(None, 10)).total
+
+    async def is_blocked():
+        assert await total() == 1
+        return await desk.sql("SELECT FROM pg_locks WHERE NOT granted")
+
+    async def is_renewed():
+        return await total() == 2
+
+    async with desk.database.direct() as connection:
+        await connection.execute("SET idle_in_transaction_session_timeout = 0; BEGIN; LOCK duetime.schedules")
+        await eventually(is_blocked, 60)
+    await eventually(is_renewed, 60)
 
 
 async def test_many_different_specs_are_thinned(desk, monkeypatch):

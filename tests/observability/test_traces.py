@@ -118,6 +118,7 @@ async def test_jobs_that_came_with_no_trace_are_sampled_alike_by_every_service(a
     assert not collector.metrics
 
 
+@pytest.mark.long
 async def test_a_collector_that_never_answers_costs_no_jobs_and_no_slow_exit(alone):
     with socket.create_server(("127.0.0.1", 0)) as silent:
         environ = {

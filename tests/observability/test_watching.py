@@ -4,6 +4,7 @@ import asyncio
 import json
 import re
 import socket
+from collections import Counter
 
 import asyncpg
 import pytest
@@ -84,7 +85,9 @@ async def test_a_healthy_installation_and_then_one_that_loses_its_fleet(with_kaf
     assert "partitions" in verdicts
 
     async def activity_shows_them():
-        busy = [bucket for bucket in (await duetime.get("/activity"))["buckets"] if bucket["started"]]
+        buckets = (await duetime.get("/activity"))["buckets"]
+        assert sum((Counter(bucket["finished"]) for bucket in buckets), Counter()) == {"done": 5, "dead": 1}
+        busy = [bucket for bucket in buckets if bucket["started"]]
         assert sum(bucket["started"] for bucket in busy) == 6
         return 0 < busy[0]["lateness_p50"] <= busy[0]["lateness_p99"]
 

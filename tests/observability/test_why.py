@@ -5,8 +5,9 @@ from datetime import timedelta
 import pytest
 
 from duetime.model.why import explain
-from duetime.store import queues, why
+from duetime.store import Store, migrate, queues, submit, why
 from tests.observability.fleet import dispatcher, executor
+from tests.support.desk import Desk
 
 
 async def ask(desk, id):
@@ -64,6 +65,17 @@ async def test_the_backlog_ahead_is_what_is_more_urgent_or_earlier(desk, monkeyp
     answer = await ask(desk, id)
     assert answer.capped
     assert "at least" in answer.detail
+
+
+async def test_the_backlog_is_counted_in_every_database(new_database):
+    urls = [new_database(migrated=False) for _ in range(2)]
+    await migrate(urls)
+    async with Store(urls) as store:
+        desk = Desk(store)
+        await executor(desk, running=10)
+        for shard in range(5):
+            [last] = await submit.submit(store.for_shard(shard), [desk.placed(shard)])
+        assert (await ask(desk, last.id)).ahead == 4
 
 
 async def test_a_job_that_is_not_due_is_warned_of_what_will_stop_it(desk):

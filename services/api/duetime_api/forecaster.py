@@ -6,6 +6,7 @@ import time
 from collections import defaultdict
 from collections.abc import AsyncIterator, Iterable
 from dataclasses import dataclass, field
+from datetime import timedelta
 from typing import TypeVar
 
 from duetime.model.forecast import Jobs, Sampled, Series, Tally, Window, series_of, thinned
@@ -20,6 +21,8 @@ _MOST_QUEUES = 200
 _MOST_SPIKES = 100
 _MOST_KEPT = 32
 _SLICE = 0.002
+_PATIENCE = 0.25
+_STALE_AFTER = timedelta(minutes=2)
 
 
 @dataclass
@@ -39,15 +42,25 @@ class Forecaster:
     def __init__(self, store: Store) -> None:
         self._store = store
         self._load = Cached(self._read)
+        self._latest: _Load | None = None
 
     async def forecast(self, owner: str | None, minutes: int) -> Forecast:
         """With no owner, everyone's."""
-        load = await self._load.get()
+        load = await self._recent_load()
         if (owner, minutes) not in load.forecasts:
             if len(load.forecasts) >= _MOST_KEPT:
                 del load.forecasts[next(iter(load.forecasts))]
             load.forecasts[owner, minutes] = asyncio.create_task(_project(load, owner, minutes))
         return await asyncio.shield(load.forecasts[owner, minutes])
+
+    async def _recent_load(self) -> _Load:
+        """While a slow reading is under way, the one before it will do."""
+        if self._latest is None or self._store.now() - self._latest.window.now > _STALE_AFTER:
+            return await self._load.get()
+        try:
+            return await asyncio.wait_for(self._load.get(), _PATIENCE)
+        except TimeoutError:
+            return self._latest
 
     async def _read(self) -> _Load:
         window = Window(self._store.now())
@@ -69,6 +82,7 @@ class Forecaster:
         ):
             if series := series_of(schedule, window):
                 load.series[schedule.owner, schedule.queue, series] += schedule.weight * factor
+        self._latest = load
         return load
 
 
