@@ -1,0 +1,157 @@
+"""What it costs to watch Duetime: tracing for each job, and the routes that dashboards and scrapes read."""
+
+import asyncio
+import itertools
+import threading
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+
+import msgspec
+from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceRequest
+
+from benchmarks.harness.command import command
+from benchmarks.harness.errors import RunFailed
+from benchmarks.harness.results import Figures, NotMeasured, Results
+from benchmarks.harness.suite import Suite, Workload
+from benchmarks.scale.copying import multiply_schedules
+from benchmarks.systems.base import Batch, Fleet
+from benchmarks.systems.duetime import DuetimeOnPostgres
+from benchmarks.workloads.metering import cpu_per_job, metered
+from benchmarks.workloads.pacing import in_batches
+
+SYSTEM = "duetime"
+ROUTES = ("/queues", "/forecast?horizon=24h", "/activity", "/status", "/jobs/{id}/why", "/metrics")
+WATCH_SECONDS = 40
+DAY = 86_400
+
+
+@contextmanager
+def collector(received: list[bytes]) -> Iterator[str]:
+    class Handler(BaseHTTPRequestHandler):
+        def do_POST(self) -> None:
+            body = self.rfile.read(int(self.headers["content-length"]))
+            if self.path == "/v1/traces":
+                received.append(body)
+            self.send_response(200)
+            self.end_headers()
+
+        def log_message(self, *_: object) -> None:
+            pass
+
+    with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        try:
+            yield f"http://127.0.0.1:{server.server_port}"
+        finally:
+            server.shutdown()
+
+
+async def untraced(system: DuetimeOnPostgres, count: int, **environment: str) -> Figures:
+    """From the submit to the stored outcome. Both runs restart the services, so that they are alike."""
+    await system.processes.stop("dispatcher", "executors")  # In good order, so that they leave no leases.
+    await system.stop()
+    system.processes.env |= environment
+    await system.start()
+    await system.warm_up()
+    async with metered(system) as usage:
+        await in_batches(
+            range(count), 1000, lambda some: system.submit(Batch(some.start, [time.time() + 1] * len(some)))
+        )
+        await system.drained(count)
+    return {"jobs": count} | usage | cpu_per_job(usage, count)
+
+
+async def traced(system: DuetimeOnPostgres, count: int) -> Figures:
+    received: list[bytes] = []
+    with collector(received) as url:
+        figures = await untraced(
+            system,
+            count,
+            OTEL_EXPORTER_OTLP_ENDPOINT=url,
+            OTEL_TRACES_SAMPLER="parentbased_traceidratio",
+            OTEL_TRACES_SAMPLER_ARG="0.01",
+            OTEL_BSP_SCHEDULE_DELAY="1000",  # So that the exports fall inside the metered time.
+        )
+        await asyncio.sleep(2)
+    batches = [
+        batch for body in received for batch in ExportTraceServiceRequest.FromString(body).resource_spans
+    ]
+    spans = sum(len(scope.spans) for batch in batches for scope in batch.scope_spans)
+    if spans < count / 100:
+        raise RunFailed(f"only {spans:,} spans arrived for {count:,} jobs")
+    return figures | {"spans": spans}
+
+
+async def watched(system: DuetimeOnPostgres, count: int) -> Figures:
+    """Half of the jobs are overdue and half are due within the day, beside as many schedules."""
+    now, half = time.time(), count // 2
+    await in_batches(
+        range(count),
+        1000,
+        lambda some: system.submit(Batch(some.start, [now + DAY * (n - half) // count for n in some])),
+    )
+    timings = itertools.cycle([b'"spec":"0 0 1 1 *"', b'"spec":"0 9 * * *"', b'"spec":"every 1 day"'])
+    await in_batches(
+        range(max(count // 50, 1)),
+        1000,
+        lambda some: system.create_schedules(some, list(itertools.islice(timings, len(some)))),
+    )
+    await multiply_schedules(system.databases[0], 50)
+    await system.databases[0].execute("vacuum analyze")
+    job = msgspec.json.decode(await system.api.request("POST", "/jobs", b'{"type":"bench"}'))
+    times: dict[str, list[float]] = {route: [] for route in (*ROUTES, "/healthz")}
+
+    async def poll(route: str, every: float) -> None:
+        end = time.monotonic() + WATCH_SECONDS
+        while (began := time.monotonic()) < end:
+            await system.api.request("GET", route.format(id=job["id"]))
+            times[route].append(time.monotonic() - began)
+            await asyncio.sleep(every)
+
+    async with metered(system) as usage:
+        await asyncio.gather(poll("/healthz", 0.05), *(poll(route, 2) for route in ROUTES))
+    figures = {
+        f"{group}_percent": 100 * usage[f"cpu_s.{group}"] / usage["metered_s"]
+        for group in ("api", "postgres")
+    }
+    for route, seconds in times.items():
+        figures |= {
+            f"p50_ms.{route}": 1000 * sorted(seconds)[len(seconds) // 2],
+            f"max_ms.{route}": 1000 * max(seconds),
+        }
+    return {"jobs": count} | usage | figures
+
+
+def tables(results: Results) -> str:
+    lines = []
+    with suppress(NotMeasured):
+        off, on = (results.median(name, SYSTEM, "us_per_job") for name in ("untraced", "traced"))
+        lines += ["| Tracing | CPU per job, all processes |", "|---|---:|", f"| Off | {off:.1f} µs |"]
+        lines += [f"| 1% sample | {on:.1f} µs ({on / off - 1:+.1%}) |", ""]
+    with suppress(NotMeasured):
+        jobs, api, postgres = (
+            results.median("watched", SYSTEM, name) for name in ("jobs", "api_percent", "postgres_percent")
+        )
+        lines += [
+            f"With {jobs:,.0f} jobs waiting, as many schedules, and each route read every 2 s, the API used "
+            f"{api:.0f}% of a core and Postgres {postgres:.0f}%. `/healthz` shows the wait for others.",
+            *("", "| Route | Median | Slowest |", "|---|---:|---:|"),
+        ]
+        for route in (*ROUTES, "/healthz"):
+            usual, worst = (
+                results.median("watched", SYSTEM, f"{name}_ms.{route}") for name in ("p50", "max")
+            )
+            lines.append(f"| `{route}` | {usual:,.0f} ms | {worst:,.0f} ms |")
+    return "\n".join(lines).strip()
+
+
+WORKLOADS = [
+    Workload("untraced", untraced, 100_000, [SYSTEM]),
+    Workload("traced", traced, 100_000, [SYSTEM]),
+    Workload("watched", watched, 1_000_000, [SYSTEM], fleet=Fleet(executors=0, dispatchers=0), once=True),
+]
+
+if __name__ == "__main__":
+    command(Suite("tracing", WORKLOADS, tables))(prog_name="python -m benchmarks.tracing")
