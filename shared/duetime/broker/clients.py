@@ -8,8 +8,10 @@ import ssl
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterable
 from typing import Any
 
+from aiokafka import AIOKafkaClient
 from aiokafka.admin import AIOKafkaAdminClient, NewTopic
-from aiokafka.errors import TopicAlreadyExistsError, for_code
+from aiokafka.conn import collect_hosts, create_conn
+from aiokafka.errors import KafkaConnectionError, TopicAlreadyExistsError, for_code
 from aiokafka.helpers import create_ssl_context
 
 from duetime.errors import SetupError
@@ -19,8 +21,12 @@ from duetime.settings import Settings
 PATIENCE = 10.0
 """How long a client may make no progress before it is replaced."""
 
-# A hint that is an hour old has long been overtaken by the pull.
-_TOPIC_CONFIG = {"retention.ms": "3600000", "segment.ms": "600000", "message.timestamp.type": "LogAppendTime"}
+_TOPIC_CONFIG = {
+    "retention.ms": "3600000",  # A hint that is an hour old has long been overtaken by the pull.
+    "segment.ms": "600000",
+    "message.timestamp.type": "LogAppendTime",
+    "compression.type": "uncompressed",  # One batch in a codec that is not installed would stop its partition.
+}
 
 log = logging.getLogger("duetime.broker")
 
@@ -64,13 +70,28 @@ class Cluster:
                 if code not in (0, TopicAlreadyExistsError.errno):
                     raise for_code(code)(f"cannot create the topic {name}")
 
+    async def explain(self, error: BaseException) -> str:
+        """aiokafka only logs why it cannot bootstrap, and a wrong password would look like an outage."""
+        while isinstance(error, BaseExceptionGroup):
+            error = error.exceptions[0]
+        if isinstance(error, KafkaConnectionError):
+            options = self.options.copy()
+            [(host, port, _), *_] = collect_hosts(options.pop("bootstrap_servers"))
+            del options["metadata_max_age_ms"]
+            try:
+                async with asyncio.timeout(2):
+                    (await create_conn(host, port, **options)).close()
+            except Exception as cause:
+                return f"{host}:{port}: {cause!r}"
+        return repr(error)
+
 
 class Link:
     """Keeps a client going by replacing it whenever it fails or stalls, and logs only the changes."""
 
-    def __init__(self, purpose: str) -> None:
+    def __init__(self, cluster: Cluster, purpose: str) -> None:
         self.up = False
-        self._purpose = purpose
+        self._cluster, self._purpose = cluster, purpose
         self._reported = False
 
     def works(self) -> None:
@@ -84,20 +105,17 @@ class Link:
         while not this.cancelling():  # aiokafka swallows a cancellation in places.
             try:
                 await session()
-            except (
-                Exception,
-                asyncio.CancelledError,
-            ) as error:  # It also lets those of its own tasks escape.
+            except (Exception, asyncio.CancelledError) as error:  # It also lets its own escape.
                 if this.cancelling():
                     break
+                self.up = False
                 if not self._reported:
-                    cause = repr(error.exceptions[0] if isinstance(error, ExceptionGroup) else error)
                     log.warning(
                         "Kafka is unavailable, so jobs start by the pull: %s",
-                        cause,
+                        await self._cluster.explain(error),
                         extra={"client": self._purpose},
                     )
-                self.up, self._reported = False, True
+                self._reported = True
                 await asyncio.sleep(0.5)
         raise asyncio.CancelledError
 
@@ -116,6 +134,16 @@ async def started(
         stopping.add_done_callback(lambda task: task.cancelled() or task.exception())
         asyncio.get_running_loop().call_later(6 * PATIENCE, stopping.cancel)
         await asyncio.wait([stopping], timeout=1.5)
+
+
+def never_create_topics(client: AIOKafkaClient) -> None:
+    """A broker makes a topic that it is asked about by name, with one partition and its own defaults.
+
+    After a wipe a client would do that before `ensure_topics` can, and aiokafka has no option against it.
+    So the client always asks about all topics.
+    """
+    update = client._metadata_update
+    client._metadata_update = lambda metadata, _topics: update(metadata, None)
 
 
 def _tls(settings: Settings) -> ssl.SSLContext | None:

@@ -12,7 +12,7 @@ from typing import Protocol
 from aiokafka import AIOKafkaConsumer, TopicPartition
 from aiokafka.errors import CommitFailedError, IllegalStateError, KafkaError
 
-from duetime.broker.clients import PATIENCE, Cluster, Link, started
+from duetime.broker.clients import PATIENCE, Cluster, Link, never_create_topics, started
 from duetime.model.hints import is_hint
 from duetime.model.lanes import Lane
 from duetime.settings import Settings
@@ -36,10 +36,10 @@ class Consumer:
     """`run` keeps the sink fed. An offset is committed once its hint has been tried, not its handler run."""
 
     def __init__(self, settings: Settings, lane: Lane, sink: Sink) -> None:
-        self.link = Link(str(lane))
         self.partitions = 0
         """How many it has been assigned."""
         self._cluster, self._lane, self._sink = Cluster(settings), lane, sink
+        self.link = Link(self._cluster, str(lane))
         self._read: dict[TopicPartition, int] = {}
 
     async def run(self) -> None:
@@ -62,6 +62,7 @@ class Consumer:
             # A full executor stops polling for as long as its jobs take. That is no reason to rebalance.
             max_poll_interval_ms=2**31 - 1,
         )
+        never_create_topics(consumer._client)
         self._read = {}
         try:
             async with started(consumer.start, consumer.stop), asyncio.TaskGroup() as tasks:

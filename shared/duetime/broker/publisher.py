@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 from aiokafka import AIOKafkaProducer
 
-from duetime.broker.clients import PATIENCE, Cluster, Link, started
+from duetime.broker.clients import PATIENCE, Cluster, Link, never_create_topics, started
 from duetime.model.lanes import Lane
 from duetime.settings import Settings
 
@@ -19,7 +19,7 @@ class Publisher:
 
     def __init__(self, settings: Settings) -> None:
         self.cluster = Cluster(settings)
-        self.link = Link("publisher")
+        self.link = Link(self.cluster, "publisher")
         self._executors: Mapping[Lane, int] = {}
         self._partitions: dict[Lane, list[int]] = {}
         self._producer: AIOKafkaProducer | None = None
@@ -74,6 +74,7 @@ class Publisher:
 
     async def _session(self) -> None:
         producer = AIOKafkaProducer(**self.cluster.options, acks="all", max_batch_size=64 * 1024)
+        never_create_topics(producer.client)
         self._partitions, self._failure = {}, None
         try:
             async with started(producer.start, producer.stop):
