@@ -1,4 +1,4 @@
-"""Serves the dashboard and the API reference. They are static files, and hold no data, so they need no key."""
+"""Serves the dashboard and the API reference. These files hold no data, so they need no key."""
 
 import hashlib
 from collections.abc import Iterator
@@ -18,7 +18,7 @@ _OWN_FILES_ONLY = (
     "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self' data:; connect-src 'self'; "
     "base-uri 'none'; form-action 'none'; frame-ancestors 'none'"
 )
-# With this the browser itself refuses to parse any string as markup. Swagger UI renders Markdown, and cannot have it.
+# The browser itself then refuses to parse a string as markup. Swagger UI has to, for its Markdown.
 _NO_MARKUP = f"{_OWN_FILES_ONLY}; require-trusted-types-for 'script'; trusted-types 'none'"
 
 

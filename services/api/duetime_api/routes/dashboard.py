@@ -48,7 +48,7 @@ async def group_dead_jobs(call: Call, query: DeadQuery) -> DeadGroups:
 
 @routes.add("GET /schedules/runs", "read", {200: RecentRuns})
 async def list_recent_runs(call: Call, query: RecentRunsQuery) -> RecentRuns:
-    """Get the latest `limit` jobs and skipped slots of each of several schedules."""
+    """Get the latest jobs and skipped slots of each of several schedules."""
     given = query.ids.split(",") if query.ids else []
     if len(given) > _MOST_SCHEDULES:
         raise fields.invalid("ids", f"{len(given):,} are too many. Give {_MOST_SCHEDULES} at most.")

@@ -2,7 +2,7 @@
 
 import { queryString } from "./api.js";
 
-/** `address("jobs", id)`, or with a query as the last argument. Whatever goes in, it leads within the dashboard. */
+/** `address("jobs", id)`, with a query last if there is one. It can only lead within the dashboard. */
 export function address(...parts) {
   const query = typeof parts.at(-1) === "object" ? parts.pop() : {};
   return `#/${parts.map(encodeURIComponent).join("/")}${queryString(query)}`;

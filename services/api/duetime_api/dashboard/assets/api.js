@@ -26,7 +26,9 @@ export async function send(method, path, body, signal) {
     answer = JSON.parse(await response.text(), keepDigits);
   } catch {
     // What answers in anything but JSON is a proxy in front of the API.
-    const detail = response ? `Its address answered with status ${response.status}.` : "Check the connection.";
+    const detail = response
+      ? `Its address answered with status ${response.status}.`
+      : "Check the connection.";
     throw new Problem(0, `The API cannot be reached. ${detail}`);
   }
   followClock(response.headers.get("date"));
@@ -35,7 +37,7 @@ export async function send(method, path, body, signal) {
   throw new Problem(response.status, answer?.detail ?? `The API answered with status ${response.status}.`);
 }
 
-/** One page of a list. The API's scans are capped, so a narrow filter takes several, and may still have a `next`. */
+/** One page of a list. Scans are capped, so a narrow filter takes several, and may still have a `next`. */
 export async function search(path, query, limit) {
   const found = { items: [], next: query.cursor, partial: false };
   for (let scans = 0; scans < MOST_SCANS && found.next !== null && found.items.length < limit; scans++) {

@@ -1,6 +1,14 @@
 // Builds and updates elements. A string only ever becomes a text node or an attribute's value, never markup.
 
-const HANDLERS = ["onclick", "onchange", "onsubmit", "onkeydown", "onpointermove", "onpointerleave", "onblur"];
+const HANDLERS = [
+  "onclick",
+  "onchange",
+  "onsubmit",
+  "onkeydown",
+  "onpointermove",
+  "onpointerleave",
+  "onblur",
+];
 
 /**
  * `el("td.number.muted", {title: "…"}, "text", child, [more])`. The attributes may be left out.
@@ -16,7 +24,7 @@ export const nodes = (...content) =>
     .filter(isPresent)
     .map((each) => (each instanceof Node ? each : document.createTextNode(each)));
 
-/** Makes `content` the children of `parent`, but keeps what is unchanged: focus, selection and scrolling survive. */
+/** Makes `content` the children of `parent`. What is unchanged stays, and so do focus and selection. */
 export function patch(parent, content) {
   const unused = Map.groupBy([...parent.childNodes], identity);
   const wanted = nodes(content).map((fresh) => {

@@ -1,6 +1,11 @@
 // Numbers, lengths of time and instants, in words.
 
-const UNITS = [["d", 86_400], ["h", 3600], ["m", 60], ["s", 1]];
+const UNITS = [
+  ["d", 86_400],
+  ["h", 3600],
+  ["m", 60],
+  ["s", 1],
+];
 const TOLERATED_SKEW = 3000;
 
 const whole = new Intl.NumberFormat("en", { maximumFractionDigits: 0 });
@@ -44,7 +49,7 @@ export function relative(time) {
 export const clock = (time, withSeconds = false) =>
   new Date(time).toLocaleTimeString("en-GB", { timeStyle: withSeconds ? "medium" : "short" });
 
-/** In the reader's zone, unless one is given. A zone that the browser does not know gives UTC, and says so. */
+/** In the reader's zone, unless one is given. One that the browser does not know gives UTC. */
 export function instant(time, timeZone, { brief = false } = {}) {
   const day = { day: "numeric", month: "short", ...(!brief && { weekday: "short", year: "numeric" }) };
   const options = { ...day, hour: "2-digit", minute: "2-digit", second: "2-digit", timeZoneName: "short" };

@@ -34,7 +34,15 @@ export function listenForShortcuts() {
 }
 
 export function showShortcuts() {
-  const line = (keys, does) => el("li", does, el("span", keys.map((key) => el("kbd", key))));
+  const line = (keys, does) =>
+    el(
+      "li",
+      does,
+      el(
+        "span",
+        keys.map((key) => el("kbd", key)),
+      ),
+    );
   const list = el(
     "ul.shortcuts",
     SECTIONS.map(({ name, key }) => line(["g", key], name)),

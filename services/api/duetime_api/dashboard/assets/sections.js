@@ -15,7 +15,14 @@ export const SECTIONS = [
   { name: "Queues", path: "queues", key: "q", icon: "layers", page: queuesPage, item: queuePage },
   { name: "Jobs", path: "jobs", key: "j", icon: "list", page: jobsPage, item: jobPage },
   { name: "Dead jobs", path: "dead", key: "d", icon: "cross", page: deadPage },
-  { name: "Schedules", path: "schedules", key: "s", icon: "calendar", page: schedulesPage, item: schedulePage },
+  {
+    name: "Schedules",
+    path: "schedules",
+    key: "s",
+    icon: "calendar",
+    page: schedulesPage,
+    item: schedulePage,
+  },
   { name: "Forecast", path: "forecast", key: "c", icon: "bars", page: forecastPage },
   { name: "Fleet", path: "fleet", key: "f", icon: "servers", page: fleetPage },
 ];

@@ -13,41 +13,71 @@ import { amount, link, meter, when } from "../parts/values.js";
 import { session } from "../session.js";
 
 const FIELDS = { error_contains: "Error contains", type: "Type", queue: "Queue", owner: "Owner" };
-const SPREADS = [["0s", "All at once"], ["1m", "Over a minute"], ["10m", "Over 10 minutes"], ["1h", "Over an hour"]];
+const SPREADS = [
+  ["0s", "All at once"],
+  ["1m", "Over a minute"],
+  ["10m", "Over 10 minutes"],
+  ["1h", "Over an hour"],
+];
 
 export function deadPage({ query }) {
   const filter = pick(query, Object.keys(FIELDS));
   return [
-    heading("Dead jobs", { about: "Out of attempts, or rejected by their handler. They stay until replayed or discarded." }),
+    heading("Dead jobs", {
+      about: "Out of attempts, or rejected by their handler. They stay until replayed or discarded.",
+    }),
     filters("dead", query, FIELDS),
-    live({ load: () => get("jobs/dead", filter), view: (found) => view(found, filter), every: 15, steady: true }),
+    live({
+      load: () => get("jobs/dead", filter),
+      view: (found) => view(found, filter),
+      every: 15,
+      steady: true,
+    }),
   ];
 }
 
 function view({ groups, more, capped, partial }, filter) {
   const total = sum(groups, (group) => group.count);
-  const summary = `${count(total, capped || more)} dead, in ${more ? "over " : ""}${plural(groups.length, "group")}`;
-  const none = Object.keys(filter).length || capped
-    ? empty("No dead job matches", "Types, queues and owners must match exactly.")
-    : empty("No dead jobs", "A job that runs out of attempts shows here.");
+  const kinds = `${more ? "over " : ""}${plural(groups.length, "group")}`;
+  const summary = `${count(total, capped || more)} dead, in ${kinds}`;
+  const none =
+    Object.keys(filter).length || capped
+      ? empty("No dead job matches", "Types, queues and owners must match exactly.")
+      : empty("No dead jobs", "A job that runs out of attempts shows here.");
   return [
     partialNotice(partial),
-    capped && notice("plain", "There are too many to read at once, so these counts are of some. Name a queue to look there."),
+    capped && notice("plain", "There are too many to count them all. Name a queue to count within it."),
     groups.length
-      ? card(summary, groupTable(groups, filter, capped), el("div.actions", buttons("that match", filter, total, " all")))
+      ? card(
+          summary,
+          groupTable(groups, filter, capped, total),
+          el("div.actions", buttons("that match", filter, total, " all")),
+        )
       : card(null, none),
   ];
 }
 
-function groupTable(groups, { owner }, capped) {
+function groupTable(groups, { owner }, capped, total) {
   // A filter may hold no control character.
-  const filterOf = ({ queue, type, error }) => ({ queue, type, owner, error_contains: error.match(/[^\0-\x1f\x7f]+/)?.[0] });
+  const filterOf = ({ queue, type, error }) => ({
+    queue,
+    type,
+    owner,
+    error_contains: error.match(/[^\0-\x1f\x7f]+/)?.[0],
+  });
   const cause = (group) =>
-    twoLines(link(group.error || "(no error text)", "jobs", group.example_id), `${group.type} · ${group.queue}`);
+    twoLines(
+      link(group.error || "(no error text)", "jobs", group.example_id),
+      `${group.type} · ${group.queue}`,
+    );
   return table(groups, (group) => JSON.stringify([group.queue, group.type, group.error]), [
-    ["Error", cause, "grow"],
-    ["Share", (group) => meter([["bad", group.count]], groups[0].count), "extra"],
-    ["Jobs", (group) => amount(group.count, { capped, place: ["jobs", { ...filterOf(group), status: "dead" }] }), "number"],
+    ["Error", cause, "grow wraps"],
+    ["Share", (group) => meter([["bad", group.count]], total), "extra"],
+    [
+      "Jobs",
+      (group) => amount(group.count, { capped, place: ["jobs", { ...filterOf(group), status: "dead" }] }),
+      "number",
+    ],
     ["First", (group) => when(group.first_at), "number extra"],
     ["Last", (group) => when(group.last_at), "number extra"],
     session.may("write") && [
@@ -59,8 +89,17 @@ function groupTable(groups, { owner }, capped) {
 }
 
 function buttons(subject, filter, listed, suffix = "") {
-  const pace = el("select", { name: "over" }, SPREADS.map(([value, label]) => el("option", { value }, label)));
-  const replay = { verb: "Replay", done: "Replayed", path: "jobs/replay", extra: el("label.choice", "They become due", pace) };
+  const pace = el(
+    "select",
+    { name: "over" },
+    SPREADS.map(([value, label]) => el("option", { value }, label)),
+  );
+  const replay = {
+    verb: "Replay",
+    done: "Replayed",
+    path: "jobs/replay",
+    extra: el("label.choice", "They become due", pace),
+  };
   const discard = { verb: "Discard", done: "Discarded", path: "jobs/cancel", tone: "danger" };
   return [replay, discard].map((change) =>
     action(change.verb + suffix, subject, "write", () => inBulk(change, filter, listed)),
@@ -74,7 +113,8 @@ async function inBulk({ verb, done, path, extra, tone }, filter, listed) {
   if (!matched) return "None of them is dead any longer.";
   const content = [
     facts(Object.entries(FIELDS).map(([name, label]) => [label, filter[name]])),
-    matched > listed && notice("warn", `That is ${count(matched - listed)} more than listed: others match this filter too.`),
+    matched > listed &&
+      notice("warn", `That is ${count(matched - listed)} more than listed: others match this filter too.`),
     more && notice("plain", "More match than change at a time. Repeat this for the rest."),
     tone === "danger" && el("p", "They can no longer be replayed."),
     extra,

@@ -14,13 +14,16 @@ export const fleetPage = () => [heading("Fleet"), live({ load: () => get("status
 
 function view(status) {
   const { executors, dispatchers, databases, shards } = status;
-  const toneOf = (name) => TONES[dispatchers.findIndex((each) => each.name === name) % TONES.length] ?? "unowned";
+  const toneOf = (name) =>
+    TONES[dispatchers.findIndex((each) => each.name === name) % TONES.length] ?? "unowned";
   const start = (command) => ["Start one with ", el("code", command), "."];
   return [
     tiles(figures(status)),
     card(
       "Executors",
-      executors.length ? executorTable(executors) : empty("No executor is running", start("duetime executor MODULE:APP")),
+      executors.length
+        ? executorTable(executors)
+        : empty("No executor is running", start("duetime executor MODULE:APP")),
     ),
     card(
       "Dispatchers",
@@ -37,7 +40,10 @@ function figures({ executors, dispatchers, databases, shards, broker, version })
     const well = all.filter(isWell).length;
     return { label, value: `${well} / ${all.length}`, tone: well < all.length && "bad", note };
   };
-  const slots = plural(sum(executors, (executor) => executor.concurrency), "slot");
+  const slots = plural(
+    sum(executors, (executor) => executor.concurrency),
+    "slot",
+  );
   const kafka = broker.reachable ? "reachable" : "cannot be reached";
   return [
     { label: "Executors", value: count(executors.length), tone: !executors.length && "bad", note: slots },
@@ -51,7 +57,10 @@ function figures({ executors, dispatchers, databases, shards, broker, version })
   ];
 }
 
-const processBadges = ({ draining, broker }) => [draining && badge("draining", "warn"), broker === false && badge("no Kafka", "bad")];
+const processBadges = ({ draining, broker }) => [
+  draining && badge("draining", "warn"),
+  broker === false && badge("no Kafka", "bad"),
+];
 
 const PROCESS_COLUMNS = [
   ["Clock offset", (process) => duration(Math.abs(process.clock_offset)), "number extra"],
@@ -61,21 +70,33 @@ const PROCESS_COLUMNS = [
 
 function executorTable(executors) {
   const name = (executor) =>
-    twoLines(el("div.inline", clipped(executor.name), processBadges(executor)), clipped(executor.types.join(", ")));
+    twoLines(
+      el("div.inline", clipped(executor.name), processBadges(executor)),
+      clipped(executor.types.join(", ")),
+    );
   const lanes = ({ queues, urgencies }) =>
-    twoLines(queues.map((queue, index) => [index > 0 && ", ", link(queue, "queues", queue)]), urgencies.join(", "));
-  const load = ({ running, concurrency }) => meter([[running < concurrency ? "first" : "warn", running]], concurrency);
+    twoLines(
+      queues.map((queue, index) => [index > 0 && ", ", link(queue, "queues", queue)]),
+      urgencies.join(", "),
+    );
+  const load = ({ running, concurrency }) =>
+    meter([[running < concurrency ? "first" : "warn", running]], concurrency);
   return table(executors, (executor) => executor.name, [
     ["Executor", name, "grow"],
     ["Serves", lanes, "name"],
     ["Load", load, "extra"],
-    ["Running", ({ running, concurrency }) => [count(running), el("span.faint", ` / ${count(concurrency)}`)], "number"],
+    [
+      "Running",
+      ({ running, concurrency }) => [count(running), el("span.faint", ` / ${count(concurrency)}`)],
+      "number",
+    ],
     ...PROCESS_COLUMNS,
   ]);
 }
 
 function dispatcherTable(dispatchers, toneOf) {
-  const name = (each) => el("div.inline", el("i", { class: toneOf(each.name) }), clipped(each.name), processBadges(each));
+  const name = (each) =>
+    el("div.inline", el("i", { class: toneOf(each.name) }), clipped(each.name), processBadges(each));
   return table(dispatchers, (dispatcher) => dispatcher.name, [
     ["Dispatcher", name, "grow"],
     ["Shards", (dispatcher) => dispatcher.shards, "number"],

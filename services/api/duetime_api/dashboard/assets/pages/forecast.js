@@ -10,6 +10,7 @@ import { live } from "../parts/live.js";
 import { table } from "../parts/table.js";
 import { amount, clipped, link } from "../parts/values.js";
 
+const MOST_SPIKES = 10;
 const HORIZONS = { "": "1 hour", "3h": "3 hours", "12h": "12 hours", "24h": "24 hours" };
 
 export const forecastPage = ({ query }) => [
@@ -20,12 +21,20 @@ export const forecastPage = ({ query }) => [
 
 function view(forecast) {
   const { queues, spikes, partial } = forecast;
+  const largest = spikes
+    .toSorted((a, b) => b.runs - a.runs)
+    .slice(0, MOST_SPIKES)
+    .sort((a, b) => Date.parse(a.at) - Date.parse(b.at));
   const calm = empty("No spikes", "No minute is crowded by schedules that a spread would flatten.");
   return [
     partialNotice(partial),
     el("div.tall", forecastChart(forecast)),
+    card(
+      "Spikes",
+      spikes.length ? spikeTable(largest) : calm,
+      spikes.length > MOST_SPIKES && el("span.muted", `the ${MOST_SPIKES} largest`),
+    ),
     queues.length > 0 && card("By queue", queueTable(queues)),
-    card("Spikes", spikes.length ? spikeTable(spikes) : calm),
   ];
 }
 
@@ -45,5 +54,8 @@ const spikeTable = (spikes) =>
     ["Queue", queueLink, "grow"],
     ["Runs", (spike) => amount(spike.runs), "number"],
     ["Without a spread", (spike) => amount(spike.flattenable), "number extra"],
-    ["What would help", (spike) => `A spread of ${duration(spike.spread)} leaves about ${count(spike.flattened)}`],
+    [
+      "What would help",
+      (spike) => `A spread of ${duration(spike.spread)} leaves about ${count(spike.flattened)}`,
+    ],
   ]);

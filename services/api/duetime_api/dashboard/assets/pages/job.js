@@ -51,7 +51,8 @@ function view({ job, why }) {
       el(
         "div.stack",
         card(why.lateness ? "Lateness" : "Why", explanation(why)),
-        job.error && card(job.status === "dead" ? "Error" : "Last error", el("pre.error", { tabindex: 0 }, job.error)),
+        job.error &&
+          card(job.status === "dead" ? "Error" : "Last error", el("pre.error", { tabindex: 0 }, job.error)),
         card("Attempts", attempts(job)),
         card("Payload", json(job.payload)),
         job.result !== null && card("Result", json(job.result)),
@@ -64,13 +65,20 @@ function view({ job, why }) {
 function explanation({ reason, detail, lateness }) {
   const [tone, title] = REASONS[reason] ?? ["plain"];
   const text = detail.split("`").map((part, index) => (index % 2 ? el("code", part) : part));
-  const shares = (lateness?.shares ?? []).map(({ cause, seconds }) => [...(CAUSES[cause] ?? ["plain", cause]), seconds]);
-  const entry = ([tone, name, seconds]) => el("li", el("i", { class: tone }), name, el("b", duration(seconds)));
+  const shares = (lateness?.shares ?? []).map(({ cause, seconds }) => [
+    ...(CAUSES[cause] ?? ["plain", cause]),
+    seconds,
+  ]);
+  const entry = ([tone, name, seconds]) =>
+    el("li", el("i", { class: tone }), name, el("b", duration(seconds)));
   return el(
     "div.padded.why",
     title ? notice(tone, el("strong", `${title}.`), " ", text) : el("p", text),
     shares.length > 0 && [
-      meter(shares.map(([tone, , seconds]) => [tone, seconds]), lateness.seconds),
+      meter(
+        shares.map(([tone, , seconds]) => [tone, seconds]),
+        lateness.seconds,
+      ),
       el("ul.legend", shares.map(entry)),
     ],
   );
@@ -80,14 +88,16 @@ function attempts(job) {
   if (!job.attempts.length) return empty("No attempts", "It has not started.");
   const row = ({ attempt, outcome, executor, started_at, finished_at, error }) => {
     const line = [
-      el("span.muted", `#${attempt}`),
+      el("span.muted.unbroken", `#${attempt}`),
       status(outcome ?? "running"),
       el("span.clip", error && firstLine(error)),
       el("span.clip.muted.extra", { title: executor }, executor),
       el("span.number", took(started_at, finished_at ?? now())),
       el("span.number.muted", when(started_at)),
     ];
-    const content = error ? el("details", el("summary.attempt", line), el("pre", error)) : el("div.attempt", line);
+    const content = error
+      ? el("details", el("summary.attempt", line), el("pre", error))
+      : el("div.attempt", line);
     return el("li", { "data-key": started_at }, content);
   };
   return el("ol.attempts", job.attempts.toReversed().map(row));
@@ -122,11 +132,23 @@ function actions(job) {
   const isEarly = Date.parse(job.run_at) > now();
   return {
     waiting: [
-      isEarly && button("Run now", "The job is due now.", ["PATCH", path, { delay: 0 }], "It will not wait for its time."),
+      isEarly &&
+        button(
+          "Run now",
+          "The job is due now.",
+          ["PATCH", path, { delay: 0 }],
+          "It will not wait for its time.",
+        ),
       button("Cancel", "Cancelled the job.", ["DELETE", path], "It will never start.", "danger"),
     ],
     running: [
-      button("Interrupt", "Told the job to stop.", ["DELETE", `${path}?interrupt=true`], "It stops, and is not retried.", "danger"),
+      button(
+        "Interrupt",
+        "Told the job to stop.",
+        ["DELETE", `${path}?interrupt=true`],
+        "It stops, and is not retried.",
+        "danger",
+      ),
     ],
     dead: [
       button("Replay", "The job will run again.", ["POST", `${path}/replay`]),

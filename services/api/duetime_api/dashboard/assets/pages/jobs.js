@@ -12,7 +12,13 @@ import { firstLine, link, status, took, when } from "../parts/values.js";
 
 const LIMIT = 50;
 const UUID = /^[0-9a-f]{8}(-?[0-9a-f]{4}){3}-?[0-9a-f]{12}$/i;
-const FIELDS = { find: "Id, or key", type: "Type", queue: "Queue", error_contains: "Error contains", owner: "Owner" };
+const FIELDS = {
+  find: "Id, or key",
+  type: "Type",
+  queue: "Queue",
+  error_contains: "Error contains",
+  owner: "Owner",
+};
 const SENT = ["status", "type", "queue", "error_contains", "owner", "schedule_id", "cursor"];
 const STATUSES = {
   "": "All",
@@ -27,7 +33,10 @@ const STATUSES = {
 export function jobsPage({ query }) {
   const wanted = pick(query, SENT);
   const none = Object.keys(wanted).length
-    ? empty("No job matches", "Types, queues and owners must match exactly. Finished jobs are kept for a limited time.")
+    ? empty(
+        "No job matches",
+        "Types, queues and owners must match exactly. Finished jobs are kept for a limited time.",
+      )
     : empty("No jobs yet", ["Submit one with ", el("code", "POST /jobs"), ", and it shows here."]);
   const view = (page) => [
     partialNotice(page.partial),
@@ -37,7 +46,8 @@ export function jobsPage({ query }) {
     heading("Jobs"),
     tabs("jobs", query, "status", STATUSES),
     filters("jobs", query, FIELDS, find),
-    query.schedule_id && notice("plain", "Only the jobs of ", link("one schedule", "schedules", query.schedule_id), "."),
+    query.schedule_id &&
+      notice("plain", "Only the jobs of ", link("one schedule", "schedules", query.schedule_id), "."),
     live({ load: () => search("jobs", wanted, LIMIT), view, every: 5, steady: true }),
   ];
 }
@@ -62,6 +72,7 @@ function jobTable(jobs) {
       : el("span.clip.mono.muted", job.payload !== null && JSON.stringify(job.payload).slice(0, 200));
   return table(jobs, (job) => job.id, [
     ["Type", (job) => link(el("span.clip", job.type), "jobs", job.id), "name"],
+    ["Id", (job) => el("span.mono.faint", { title: job.id }, `…${job.id.slice(-8)}`), "extra"],
     ["Status", (job) => status(job.status)],
     ["Payload or error", gist, "grow extra"],
     ["Queue", (job) => job.queue, "extra"],

@@ -10,13 +10,16 @@ import { BEHIND } from "../parts/findings.js";
 import { card, empty, heading, partialNotice, tiles } from "../parts/layout.js";
 import { live } from "../parts/live.js";
 import { table } from "../parts/table.js";
-import { amount, badge, clipped, link, nothing } from "../parts/values.js";
+import { amount, badge, clipped, link, meter, nothing } from "../parts/values.js";
 import { session } from "../session.js";
 
 export function queuesPage({ query }) {
   const view = ({ items, next, partial }) => [
     partialNotice(partial),
-    card(null, [queueTable(items), next && el("footer.pager", link("More queues", "queues", { cursor: next }))]),
+    card(null, [
+      queueTable(items),
+      next && el("footer.pager", link("More queues", "queues", { cursor: next })),
+    ]),
   ];
   return [
     heading("Queues", { about: "Counts are over all owners. Lag is the age of the oldest due job." }),
@@ -27,10 +30,31 @@ export function queuesPage({ query }) {
 export const queuePage = ({ id }) => live({ load: () => get(`queues/${id}`), view: queueView, every: 3 });
 
 export function queueTable(queues) {
-  if (!queues.length) return empty("No queues yet", "A queue appears with its first job, or its first executor.");
+  if (!queues.length)
+    return empty("No queues yet", "A queue appears with its first job, or its first executor.");
+  const longest = Math.max(...queues.map((queue) => queue.waiting));
   return table(queues, (queue) => queue.name, [
-    ["Queue", (queue) => el("div.inline", link(clipped(queue.name), "queues", queue.name), state(queue)), "grow"],
-    ...countColumns((queue) => ({ queue: queue.name }), (queue) => queue.capped),
+    [
+      "Queue",
+      (queue) => el("div.inline", link(clipped(queue.name), "queues", queue.name), state(queue)),
+      "grow",
+    ],
+    [
+      "Backlog",
+      (queue) =>
+        meter(
+          [
+            ["warn", queue.due],
+            ["first", queue.waiting - queue.due],
+          ],
+          longest,
+        ),
+      "extra",
+    ],
+    ...countColumns(
+      (queue) => ({ queue: queue.name }),
+      (queue) => queue.capped,
+    ),
     ["Executors", (queue) => amount(queue.executors), "number extra"],
     session.may("admin") && ["Actions", pauseButton, "buttons"],
   ]);
@@ -40,21 +64,36 @@ function queueView(queue) {
   const { name, capped } = queue;
   const jobs = (status) => address("jobs", { queue: name, status });
   const types = Object.entries(queue.types).map(([type, counts]) => ({ type, ...counts }));
-  const byType = table(types.sort((a, b) => a.type.localeCompare(b.type)), (each) => each.type, [
-    ["Type", ({ type }) => link(clipped(type), "jobs", { queue: name, type }), "grow"],
-    ...countColumns(({ type }) => ({ queue: name, type }), () => capped),
-  ]);
+  const byType = table(
+    types.sort((a, b) => a.type.localeCompare(b.type)),
+    (each) => each.type,
+    [
+      ["Type", ({ type }) => link(clipped(type), "jobs", { queue: name, type }), "grow"],
+      ...countColumns(
+        ({ type }) => ({ queue: name, type }),
+        () => capped,
+      ),
+    ],
+  );
   return [
     heading(name, { parent: ["Queues", "queues"], badges: state(queue), actions: pauseButton(queue) }),
     tiles([
       { label: "Waiting", value: count(queue.waiting, capped), href: jobs("waiting") },
       { label: "Due", value: count(queue.due, capped) },
       { label: "Running", value: count(queue.running), href: jobs("running") },
-      { label: "Dead", value: count(queue.dead, capped), tone: queue.dead > 0 && "bad", href: address("dead", { queue: name }) },
+      {
+        label: "Dead",
+        value: count(queue.dead, capped),
+        tone: queue.dead > 0 && "bad",
+        href: address("dead", { queue: name }),
+      },
       { label: "Lag", value: duration(queue.lag_seconds), tone: queue.lag_seconds >= BEHIND && "warn" },
       { label: "Executors", value: count(queue.executors), href: address("fleet") },
     ]),
-    card("By type", types.length ? byType : empty("This queue is empty", "It has no waiting, running or dead jobs.")),
+    card(
+      "By type",
+      types.length ? byType : empty("This queue is empty", "It has no waiting, running or dead jobs."),
+    ),
   ];
 }
 
@@ -63,10 +102,18 @@ function countColumns(filterOf, isCapped) {
   const lag = ({ lag_seconds }) =>
     lag_seconds ? el("span", { class: lag_seconds >= BEHIND && "warn" }, duration(lag_seconds)) : nothing();
   return [
-    ["Waiting", (row) => amount(row.waiting, { capped: isCapped(row), place: jobs(row, "waiting") }), "number"],
+    [
+      "Waiting",
+      (row) => amount(row.waiting, { capped: isCapped(row), place: jobs(row, "waiting") }),
+      "number",
+    ],
     ["Due", (row) => amount(row.due, { capped: isCapped(row) }), "number extra"],
     ["Running", (row) => amount(row.running, { place: jobs(row, "running") }), "number extra"],
-    ["Dead", (row) => amount(row.dead, { capped: isCapped(row), tone: "bad", place: ["dead", filterOf(row)] }), "number extra"],
+    [
+      "Dead",
+      (row) => amount(row.dead, { capped: isCapped(row), tone: "bad", place: ["dead", filterOf(row)] }),
+      "number extra",
+    ],
     ["Lag", lag, "number"],
   ];
 }
@@ -79,7 +126,12 @@ function state({ paused, waiting, executors, lag_seconds }) {
 
 function pauseButton({ name, paused }) {
   return action(paused ? "Resume" : "Pause", name, "admin", async () => {
-    const effect = el("p", "The jobs of ", el("strong", name), " wait until it is resumed. Those that are running go on.");
+    const effect = el(
+      "p",
+      "The jobs of ",
+      el("strong", name),
+      " wait until it is resumed. Those that are running go on.",
+    );
     if (!paused && !(await confirm("Pause this queue?", effect, "Pause"))) return;
     await send("PATCH", `queues/${name}`, { paused: !paused });
     return `${paused ? "Resumed" : "Paused"} ${name}.`;

@@ -31,14 +31,16 @@ async function comingTimes({ spec, time_zone, on_gap, on_repeat, next_run_at, en
 
 function view({ schedule, runs, coming }, query) {
   const { id, time_zone, last_success_at } = schedule;
-  const lastSuccess = last_success_at ? `It last succeeded ${relative(last_success_at)}.` : "It has never succeeded.";
+  const lastSuccess = last_success_at
+    ? `It last succeeded ${relative(last_success_at)}.`
+    : "It has never succeeded.";
   const list = (items) => [el("div.padded", strip(items, LIMIT, time_zone)), runTable(items, time_zone)];
   const none = empty("No slots yet", "Its runs and skipped slots show here.");
   return [
     heading(nameOf(schedule), {
       parent: ["Schedules", "schedules"],
       badges: scheduleBadges(schedule),
-      about: `${schedule.description} · ${time_zone}`,
+      about: schedule.description,
       actions: scheduleActions(schedule),
     }),
     schedule.error && notice("bad", el("strong", "Its slots cannot be computed."), " ", schedule.error),
@@ -63,7 +65,8 @@ function view({ schedule, runs, coming }, query) {
 function nextTimes({ paused, spread, time_zone }, coming) {
   if (!coming.length) return empty("None", paused ? "It is paused." : "It has no further slots.");
   const line = (time) => el("li", instant(time, time_zone), el("span.muted", relative(time)));
-  const note = spread > 0 && el("li.muted", `Its spread can move the later ones by up to ${duration(spread)}.`);
+  const note =
+    spread > 0 && el("li.muted", `Its spread can move the later ones by up to ${duration(spread)}.`);
   return el("ol.times", coming.map(line), note);
 }
 
@@ -73,7 +76,9 @@ function runTable(runs, timeZone) {
     return run.id ? link(time, "jobs", run.id) : time;
   };
   const note = ({ reason, count, error, status }) =>
-    reason ? `${plural(count, "slot")}: ${words(reason)}` : error && status !== "done" && clipped(firstLine(error));
+    reason
+      ? `${plural(count, "slot")}: ${words(reason)}`
+      : error && status !== "done" && clipped(firstLine(error));
   return table(runs, (run) => run.id ?? run.scheduled_for, [
     ["Slot", slot],
     ["Status", (run) => status(run.status)],

@@ -13,7 +13,7 @@ import { session } from "../session.js";
 
 const LIMIT = 25;
 const SLOTS = 20;
-const FIELDS = { name_prefix: "Name starts with", owner: "Owner" };
+const FIELDS = { name_prefix: "Name prefix", owner: "Owner" };
 const SHOWN = { silent: { silent: true }, paused: { paused: true } };
 
 export function schedulesPage({ query }) {
@@ -30,7 +30,10 @@ export function schedulesPage({ query }) {
     : empty("No schedules yet", ["Make one with ", el("code", "POST /schedules"), ", and it shows here."]);
   const view = (page) => {
     const list = (schedules) => scheduleTable(schedules, page.runs);
-    return [partialNotice(page.partial), card(null, paged(page, { place: ["schedules"], query, limit: LIMIT, list, none }))];
+    return [
+      partialNotice(page.partial),
+      card(null, paged(page, { place: ["schedules"], query, limit: LIMIT, list, none })),
+    ];
   };
   return [
     heading("Schedules"),
@@ -52,7 +55,7 @@ function scheduleTable(schedules, runs) {
     next_run_at ? twoLines(when(next_run_at), instant(next_run_at, time_zone, { brief: true })) : nothing();
   return table(schedules, (schedule) => schedule.id, [
     ["Schedule", name, "grow"],
-    ["When", timing, "name extra"],
+    ["When", timing, "grow extra"],
     ["Recent slots", ({ id, time_zone }) => strip(runs[id] ?? [], SLOTS, time_zone), "extra"],
     ["Next run", next, "number"],
     session.may("write") && ["Actions", scheduleActions, "buttons extra"],

@@ -6,7 +6,13 @@ import { session } from "../session.js";
 
 /** `start` opens the dashboard, or throws if the key is refused. `reason` says why the last session ended. */
 export function signIn(start, reason) {
-  const input = el("input", { id: "key", type: "password", required: true, autocomplete: "off", maxlength: 500 });
+  const input = el("input", {
+    id: "key",
+    type: "password",
+    required: true,
+    autocomplete: "off",
+    maxlength: 500,
+  });
   const problems = el("div", reason && notice("bad", reason));
 
   async function onsubmit(event) {

@@ -1,4 +1,4 @@
-// A chart over time, as lines or as stacked bars. It is laid out in percentages, so it fits any width unmeasured.
+// A chart over time, as lines or as stacked bars. It is laid out in percentages, so it fits any width.
 
 import { el, patch, svg } from "../dom.js";
 import { clock, sum } from "../format.js";
@@ -13,8 +13,9 @@ const MOST_TIME_LABELS = 6;
 const cursors = new Map();
 
 /**
- * `times` are evenly spaced, `step` milliseconds apart. Each of `series` is `{name, tone, values, summary}`, with
- * null for a gap. The legend shows the summaries, or the values under the cursor. `least` is the lowest top.
+ * `times` are evenly spaced, `step` milliseconds apart, and `least` is the lowest top of the scale.
+ * Each of `series` is `{name, tone, values, summary}`, with null for a gap.
+ * The legend shows the summaries, or the values under the cursor.
  */
 export function chart(spec) {
   const { title, about, times, step, series, format, bars = false, none } = spec;
@@ -53,7 +54,11 @@ export function chart(spec) {
       svg("text.value", { x: -8, y: `${y(value)}%` }, format(value)),
     ]),
     timeLabels(times[0], span * step),
-    svg("svg", { viewBox: "0 0 100 100", preserveAspectRatio: "none" }, (bars ? drawBars : drawLines)(series, x, y)),
+    svg(
+      "svg",
+      { viewBox: "0 0 100 100", preserveAspectRatio: "none" },
+      (bars ? drawBars : drawLines)(series, x, y),
+    ),
     !bars && series.map((each) => drawDot(each, cursor ?? times.length - 1, x, y)),
     cursor !== null && svg("line.cursor", { x1: across, x2: across, y2: "100%" }),
   );
@@ -65,7 +70,11 @@ export function chart(spec) {
   return el(
     "figure.card.chart",
     { "data-key": title },
-    el("figcaption", el("div", el("h2", title), el("span.muted", caption)), el("ul.legend", series.map(entry))),
+    el(
+      "figcaption",
+      el("div", el("h2", title), el("span.muted", caption)),
+      el("ul.legend", series.map(entry)),
+    ),
     el(
       "div.plot",
       { tabindex: 0, role: "img", "aria-label": `${title}, ${about}`, ...reading },
@@ -87,7 +96,11 @@ function timeLabels(start, length) {
   const step = TIME_STEPS.find((each) => length / each <= MOST_TIME_LABELS);
   const zone = new Date(start).getTimezoneOffset() * MINUTE;
   const labels = [];
-  for (let time = Math.ceil((start - zone) / step) * step + zone; time < start + length * 0.98; time += step) {
+  for (
+    let time = Math.ceil((start - zone) / step) * step + zone;
+    time < start + length * 0.98;
+    time += step
+  ) {
     const place = { x: `${(100 * (time - start)) / length}%`, y: "100%", dy: 18 };
     labels.push(svg("text.time", place, clock(time, step < MINUTE)));
   }

@@ -9,13 +9,18 @@ const MOST_BARS = 180;
 const LAG_STEP = 5000;
 const LAG_POINTS = { least: 13, most: 121 };
 
-/** The API gives only the present lag, so its past is what this tab has seen: by point in time, then by queue. */
+/** The API gives only the present lag, so this is what the tab has seen: by time, then by queue. */
 const lags = new Map();
 
-export const rate = (perSecond) => `${perSecond && perSecond < 0.1 ? "<0.1" : compact(Number(perSecond.toFixed(1)))}/s`;
-export const failures = ({ finished }) => sum(["failed", "timed_out", "crashed"], (kind) => finished[kind] ?? 0);
+export const rate = (perSecond) =>
+  `${perSecond && perSecond < 0.1 ? "<0.1" : compact(Number(perSecond.toFixed(1)))}/s`;
+export const failures = ({ finished }) =>
+  sum(["failed", "timed_out", "crashed"], (kind) => finished[kind] ?? 0);
 
-const overBuckets = ({ buckets, seconds }) => ({ times: buckets.map(({ at }) => Date.parse(at)), step: seconds * 1000 });
+const overBuckets = ({ buckets, seconds }) => ({
+  times: buckets.map(({ at }) => Date.parse(at)),
+  step: seconds * 1000,
+});
 
 export function throughputChart(activity) {
   const series = (name, tone, valueOf) => ({
@@ -68,7 +73,7 @@ export function lagChart(queues) {
   const [first, last] = [Math.min(...lags.keys()), Math.max(...lags.keys())];
   const length = Math.max(last - first + 1, LAG_POINTS.least);
   const points = Array.from({ length }, (_, index) => last - length + 1 + index);
-  // Asking slows down when answers are costly. A line goes on across that, but not across time spent elsewhere.
+  // A line goes on across a slow refresh, but not across time spent on another page.
   const seenAt = (point) => [0, 1, 2, 3].map((back) => lags.get(point - back)).find(Boolean);
   const series = queues
     .map(({ name, lag_seconds }) => ({
@@ -110,11 +115,15 @@ export function forecastChart({ start, minutes, queues, estimated }) {
   const rest = coming.slice(QUEUE_TONES.length);
   return chart({
     title: "Forecast",
-    about: `runs due per minute${width > 1 ? `, the peak of each ${width}` : ""}${estimated ? ", estimated" : ""}`,
+    about: ["runs due per minute", width > 1 && `the peak of each ${width}`, estimated && "estimated"]
+      .filter(Boolean)
+      .join(", "),
     times: busiest.map((_, bar) => Date.parse(start) + bar * width * MINUTE),
     step: width * MINUTE,
     series: [
-      ...coming.slice(0, QUEUE_TONES.length).map((queue, index) => series(queue.queue, QUEUE_TONES[index], [queue])),
+      ...coming
+        .slice(0, QUEUE_TONES.length)
+        .map((queue, index) => series(queue.queue, QUEUE_TONES[index], [queue])),
       ...(rest.length ? [series("others", "plain", rest)] : []),
     ],
     format: compact,

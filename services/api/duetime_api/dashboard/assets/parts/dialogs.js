@@ -6,7 +6,13 @@ const TOAST_LASTS = { good: 5000, bad: 15_000 };
 
 /** Gives the form's values once it is closed by a button with the value "yes", and otherwise null. */
 export function dialog(title, content, buttons) {
-  const form = el("form", { method: "dialog" }, el("h2", { id: "dialog-title" }, title), content, el("footer", buttons));
+  const form = el(
+    "form",
+    { method: "dialog" },
+    el("h2", { id: "dialog-title" }, title),
+    content,
+    el("footer", buttons),
+  );
   const box = el("dialog", { "aria-labelledby": "dialog-title" }, form);
   document.body.append(box);
   box.showModal();

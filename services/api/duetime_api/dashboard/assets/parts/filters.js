@@ -8,7 +8,11 @@ import { session } from "../session.js";
 export function tabs(section, query, field, choices) {
   const tab = ([value, label]) => {
     const href = address(section, { ...query, cursor: null, [field]: value });
-    return el("a", { href, id: `${field}-${value}`, "aria-current": (query[field] ?? "") === value && "true" }, label);
+    return el(
+      "a",
+      { href, id: `${field}-${value}`, "aria-current": (query[field] ?? "") === value && "true" },
+      label,
+    );
   };
   return el("nav.tabs", { "aria-label": `Choose the ${field}` }, Object.entries(choices).map(tab));
 }
@@ -17,7 +21,14 @@ export function tabs(section, query, field, choices) {
 export function filters(section, query, fields, submit = (wanted) => go(section, wanted)) {
   const shown = Object.entries(fields).filter(([name]) => name !== "owner" || session.may("admin"));
   const input = ([name, label]) =>
-    el("input", { name, id: `filter-${name}`, value: query[name], placeholder: label, "aria-label": label, maxlength: 255 });
+    el("input", {
+      name,
+      id: `filter-${name}`,
+      value: query[name],
+      placeholder: label,
+      "aria-label": label,
+      maxlength: 255,
+    });
   const onsubmit = (event) => {
     event.preventDefault();
     const typed = [...new FormData(event.target)].map(([name, value]) => [name, value.trim()]);

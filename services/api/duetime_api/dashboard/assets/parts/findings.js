@@ -20,7 +20,9 @@ export function findings({ status, queues, silent }) {
   return el(
     "section.findings",
     { "aria-label": "Needs attention", "data-key": "findings" },
-    found.length ? [lines, more] : notice("good", el("strong", "Nothing is late."), " Every shard has a dispatcher."),
+    found.length
+      ? [lines, more]
+      : notice("good", el("strong", "No queue is behind."), " Every shard has a dispatcher."),
   );
 }
 
@@ -28,7 +30,12 @@ function* ofInstallation({ databases, shards, broker }) {
   const fleet = () => link("See the fleet", "fleet");
   const down = databases.filter(({ reachable }) => !reachable).map(({ name }) => name);
   for (const name of down) {
-    yield ["bad", `The database ${name} cannot be reached.`, "Its jobs wait, and are missing from these counts.", fleet()];
+    yield [
+      "bad",
+      `The database ${name} cannot be reached.`,
+      "Its jobs wait, and are missing from these counts.",
+      fleet(),
+    ];
   }
   const unowned = shards.filter(({ dispatcher, database }) => !dispatcher && !down.includes(database)).length;
   if (unowned) {
@@ -36,7 +43,12 @@ function* ofInstallation({ databases, shards, broker }) {
     yield ["bad", `No dispatcher holds ${plural(unowned, "shard")}.`, advice, fleet()];
   }
   if (broker.reachable === false) {
-    yield ["warn", "Kafka cannot be reached.", "Executors pull from Postgres, so jobs start a little later.", fleet()];
+    yield [
+      "warn",
+      "Kafka cannot be reached.",
+      "Executors pull from Postgres, so jobs start a little later.",
+      fleet(),
+    ];
   }
 }
 
@@ -49,11 +61,18 @@ function ofQueue({ name, paused, due, capped, executors, lag_seconds }) {
     const advice = [backlog, " Start ", el("code", `duetime executor MODULE:APP --queue ${name}`), "."];
     return [["bad", `${name} has no executor.`, advice, jobs]];
   }
-  return lag_seconds < BEHIND ? [] : [["warn", `${name} is behind.`, `${backlog} A job's page says why it waits.`, jobs]];
+  return lag_seconds < BEHIND
+    ? []
+    : [["warn", `${name} is behind.`, `${backlog} A job's page says why it waits.`, jobs]];
 }
 
-function* ofSchedules({ items, next }) {
+function* ofSchedules({ items, next } = { items: [] }) {
   if (!items.length) return;
   const what = items.length === 1 && !next ? "1 schedule is" : `${count(items.length, next)} schedules are`;
-  yield ["warn", `${what} silent.`, "A success is overdue.", link("See which", "schedules", { show: "silent" })];
+  yield [
+    "warn",
+    `${what} silent.`,
+    "A success is overdue.",
+    link("See which", "schedules", { show: "silent" }),
+  ];
 }

@@ -24,14 +24,23 @@ export const card = (title, content, aside) =>
 /** A row of headline figures, each `{label, value, note, tone, href}`. */
 export function tiles(figures) {
   const tile = ({ label, value, note, tone, href }) =>
-    el(href ? "a.tile" : "div.tile", { href }, el("span", label), el("strong", { class: tone }, value), el("small", note));
+    el(
+      href ? "a.tile" : "div.tile",
+      { href },
+      el("span", label),
+      el("strong", { class: tone }, value),
+      el("small", note),
+    );
   return el("div.tiles", { "data-key": "tiles" }, figures.map(tile));
 }
 
 /** Pairs of a name and a value. Those without a value are left out. */
 export function facts(pairs) {
   const given = pairs.filter(([, value]) => (value ?? false) !== false);
-  return el("dl.facts", given.map(([name, value]) => el("div", el("dt", name), el("dd", value))));
+  return el(
+    "dl.facts",
+    given.map(([name, value]) => el("div", el("dt", name), el("dd", value))),
+  );
 }
 
 /** `tone` is "bad", "warn", "good" or "plain". */
@@ -43,10 +52,15 @@ export const partialNotice = (partial) =>
 
 export const empty = (title, advice, action) => el("div.empty", el("strong", title), el("p", advice), action);
 
-export const loading = () => el("div.loading", { role: "progressbar", "aria-label": "Loading" }, el("i"), el("i"), el("i"));
+export const loading = () =>
+  el("div.loading", { role: "progressbar", "aria-label": "Loading" }, el("i"), el("i"), el("i"));
 
 export function failure(problem, retry) {
   const title = { 403: "Not allowed", 404: "Not found", 422: "That cannot be asked for" }[problem.status];
   const again = !title && el("button.button", { onclick: retry }, "Try again");
-  return el("div.card", { role: "alert", "data-key": "failure" }, empty(title ?? "This did not load", problem.message, again));
+  return el(
+    "div.card",
+    { role: "alert", "data-key": "failure" },
+    empty(title ?? "This did not load", problem.message, again),
+  );
 }

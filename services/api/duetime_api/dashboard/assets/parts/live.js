@@ -4,30 +4,34 @@ import { el, patch } from "../dom.js";
 import { clock, now } from "../format.js";
 import { failure, loading, notice } from "./layout.js";
 
-// However costly an answer is, a tab spends at most a twentieth of its time waiting for the next.
+// The longer an answer takes, the longer the rest before the next, so open tabs do not add to an overload.
 const REST_PER_TIME_SPENT = 20;
-const LONGEST_REST = 60_000;
+const LONGEST_REST = 20_000;
 
 /**
- * Shows `view(await load())`, and again every `every` seconds for as long as it is on a page that can be seen.
+ * Shows `view(await load())`, and again every `every` seconds while its page can be seen.
+ * `load` is given a function that draws the view again, for data that it does not wait for.
  * With `steady`, rows do not move while the pointer or the keyboard is on them.
  */
 export function live({ load, view, every, steady = false }) {
   const region = el("div.live", { "aria-busy": "true" }, loading());
   const mounted = new AbortController();
-  let shown, timer, latest;
+  let shown, problem, timer, latest;
 
   async function refresh() {
     clearTimeout(timer);
     const turn = (latest = { began: performance.now() });
-    const outcome = await load().then(
+    const outcome = await load(redraw).then(
       (data) => ({ data, at: now() }),
-      (problem) => ({ problem }),
+      (error) => ({ error }),
     );
     if (turn !== latest || !region.isConnected) return;
     const rest = Math.min((performance.now() - turn.began) * REST_PER_TIME_SPENT, LONGEST_REST);
-    timer = setTimeout(poll, outcome.problem ? every * 1000 : Math.max(every * 1000, rest));
-    draw(outcome);
+    timer = setTimeout(poll, Math.max(every * 1000, rest));
+    problem = outcome.error;
+    if (!problem) shown = outcome;
+    else if (problem.status === 404) shown = null;
+    redraw();
   }
 
   function poll() {
@@ -37,10 +41,10 @@ export function live({ load, view, every, steady = false }) {
     else refresh();
   }
 
-  function draw({ problem, ...loaded }) {
-    if (!problem) shown = loaded;
-    else if (problem.status === 404) shown = null;
-    const warning = problem && shown && notice("bad", `${problem.message} This is from ${clock(shown.at, true)}.`);
+  function redraw() {
+    if (!shown && !problem) return;
+    const warning =
+      problem && shown && notice("bad", `${problem.message} This is from ${clock(shown.at, true)}.`);
     patch(region, shown ? [warning, view(shown.data)] : failure(problem, refresh));
     region.removeAttribute("aria-busy");
   }

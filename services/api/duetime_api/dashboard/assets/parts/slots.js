@@ -10,15 +10,22 @@ import { badge, toneOf } from "./values.js";
 
 export const nameOf = (schedule) => schedule.name ?? schedule.job.type;
 
-/** Earliest on the left. A range of skipped slots is one mark. The schedule's page lists the same for the keyboard. */
+/** Earliest on the left. A range of skipped slots is one mark. The keyboard has the table instead. */
 export function strip(runs, length, timeZone) {
   const mark = (run) => {
     const what = run.id ? run.status : `${plural(run.count, "slot")} skipped (${run.reason})`;
     const title = `${instant(run.scheduled_for, timeZone)}: ${what}`;
     const href = run.id && address("jobs", run.id);
-    return el(href ? "a" : "span", { href, title, tabindex: href && -1, class: `${toneOf(run.status)} ${run.status}` });
+    return el(href ? "a" : "span", {
+      href,
+      title,
+      tabindex: href && -1,
+      class: `${toneOf(run.status)} ${run.status}`,
+    });
   };
-  const tally = [...Map.groupBy(runs, (run) => run.status)].map(([status, some]) => `${some.length} ${status}`);
+  const tally = [...Map.groupBy(runs, (run) => run.status)].map(
+    ([status, some]) => `${some.length} ${status}`,
+  );
   return el(
     "div.strip",
     { role: "img", "aria-label": `Recent slots: ${tally.join(", ") || "none"}` },
@@ -37,7 +44,14 @@ export function scheduleActions(schedule) {
   const [name, path, paused] = [nameOf(schedule), `schedules/${schedule.id}`, !schedule.paused];
   return [
     action("Trigger", name, "write", async () => {
-      if (!(await confirm("Run it now?", el("p", el("strong", name), " runs once more, beside its slots."), "Trigger"))) return;
+      if (
+        !(await confirm(
+          "Run it now?",
+          el("p", el("strong", name), " runs once more, beside its slots."),
+          "Trigger",
+        ))
+      )
+        return;
       const answer = await send("POST", `${path}/trigger`);
       return answer.status ? `Triggered ${name}.` : `${name} runs when its unfinished run has ended.`;
     }),

@@ -27,14 +27,20 @@ export const clipped = (text) => el("span.clip", { title: text }, text);
 export const firstLine = (error) => error.split("\n", 1)[0];
 export const json = (value) => el("pre", { tabindex: 0 }, JSON.stringify(value, null, 2));
 
-export const when = (time) => (time ? el("time", { datetime: time, title: instant(time) }, relative(time)) : nothing());
-export const exactly = (time) => time && [instant(time), " ", el("span.muted.unbroken", `(${relative(time)})`)];
+export const when = (time) =>
+  time ? el("time", { datetime: time, title: instant(time) }, relative(time)) : nothing();
+export const exactly = (time) =>
+  time && [instant(time), " ", el("span.muted.unbroken", `(${relative(time)})`)];
 export const took = (from, to) => (from && to ? duration(Math.max(secondsBetween(from, to), 0)) : nothing());
 
 /** A zero is faint, so that the eye finds the rest. With a place, the rest are links. */
 export function amount(number, { capped, tone, place } = {}) {
   if (!number) return el("span.faint", "0");
-  return el(place ? "a.quiet" : "span", { class: tone, href: place && address(...place) }, count(number, capped));
+  return el(
+    place ? "a.quiet" : "span",
+    { class: tone, href: place && address(...place) },
+    count(number, capped),
+  );
 }
 
 /** A bar made of `[tone, size]` parts, out of `total`. */
