@@ -57,8 +57,11 @@ class Endpoint:
             elif scope["query_string"]:
                 reading.read_query(scope["query_string"], None)
             if operation.body:
-                inputs["body"] = decode(await reading.read_body(receive), operation.body)
-            answer = await operation.handler(call, **inputs)
+                body = await reading.read_body(receive)
+                with backend.admission.working_on(len(body)):
+                    answer = await operation.handler(call, body=decode(body, operation.body), **inputs)
+            else:
+                answer = await operation.handler(call, **inputs)
         except (NotFound, Invalid):
             if not (operation.elsewhere and (location := await operation.elsewhere(call))):
                 raise

@@ -2,6 +2,9 @@
 
 import asyncio
 import re
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any, TypeVar
 from urllib.parse import parse_qsl
 
@@ -17,6 +20,8 @@ MOST_REQUESTS = 2000
 MOST_BYTES = 4 * fields.MAX_BODY
 
 _BODY_TIMEOUT = 30.0
+_BUSY_BYTES, _BUSY_FOR = 8 * 1024 * 1024, 0.25
+_FULL = "The API is taking all that it can. Nothing was stored; try again in a second."
 _LOST_PLUS = re.compile(r"(:\d\d(?:\.\d+)?) (\d\d(?::?\d\d)?)$")
 
 
@@ -24,17 +29,34 @@ class Admission:
     """Counts what is under way, and sheds what would go beyond the limits before any of it is read."""
 
     def __init__(self) -> None:
-        self._requests = self._bytes = 0
+        self._requests = self._bytes = self._working_bytes = 0
+        self._working_since: dict[object, float] = {}
 
     def enter(self, size: int) -> None:
         if self._requests >= MOST_REQUESTS or self._bytes + size > MOST_BYTES:
-            raise Overloaded("The API is taking all that it can. Nothing was stored; try again in a second.")
+            raise Overloaded(_FULL)
         self._requests += 1
         self._bytes += size
 
     def leave(self, size: int) -> None:
         self._requests -= 1
         self._bytes -= size
+
+    @contextmanager
+    def working_on(self, size: int) -> Iterator[None]:
+        """For a body that has arrived. The limits above bound memory, but would admit so much work that all of
+        it timed out. So this sheds while much is under way and the oldest of it is already slow.
+        """
+        now, ticket = time.monotonic(), object()
+        if self._working_bytes > _BUSY_BYTES and now - next(iter(self._working_since.values())) > _BUSY_FOR:
+            raise Overloaded(_FULL)
+        self._working_since[ticket] = now
+        self._working_bytes += size
+        try:
+            yield
+        finally:
+            del self._working_since[ticket]
+            self._working_bytes -= size
 
 
 def declared_size(headers: dict[bytes, bytes]) -> int:
