@@ -69,7 +69,8 @@ class Loops:
         return self.spawn(name, self._repeat(name, step, alarm or Alarm()))
 
     def spawn(self, name: str, work: Coroutine[Any, Any, None]) -> asyncio.Task[None]:
-        task = self._group.create_task(work, name=name)
+        task = self._group.create_task(_watched(name, work), name=name)
+        task.add_done_callback(lambda _: work.close())  # It may be cancelled before it has begun.
         self._tasks.add(task)
         task.add_done_callback(self._tasks.discard)
         return task
@@ -104,3 +105,13 @@ class Loops:
                 await alarm.wait(wait)
         finally:
             del self._expected[name]
+
+
+async def _watched(name: str, work: Coroutine[Any, Any, None]) -> None:
+    """A task group overlooks a task that ends cancelled, even if it only awaited something that was."""
+    try:
+        await work
+    except asyncio.CancelledError as error:
+        if (task := asyncio.current_task()) and task.cancelling():
+            raise
+        raise RuntimeError(f"The loop {name!r} met a cancellation that was not meant for it.") from error
