@@ -2,15 +2,18 @@
 
 import logging
 import time
+from datetime import timedelta
 
+from duetime.model.ids import EPOCH
 from duetime.store import Database, sweeps
 from duetime.store.bookmark import Bookmark
 from duetime.store.notices import Notifier
 from duetime.telemetry import metrics
 
 POLL = 0.5
-GRACE = 2.0
-"""After an outage every lease may have expired. Executors get this long to store the outcomes they hold."""
+GRACE, LONGEST_GRACE = 2.0, 10.0
+"""After an outage every lease may have expired. Executors get a third of its length, within these bounds, to
+give up on dead connections and store the outcomes that they hold."""
 
 log = logging.getLogger("duetime.dispatcher")
 
@@ -19,22 +22,31 @@ class Sweeper:
     def __init__(self, database: Database, notifier: Notifier) -> None:
         self._database, self._notifier = database, notifier
         self._leases, self._jobs = Bookmark(), Bookmark()
-        self._in_touch_since: float | None = None
+        self._answered_at = time.monotonic()
+        self._failed = False
+        self._grace_ends = self._answered_at + GRACE  # An outage may have ended just before this began.
+        self._excused_until = EPOCH
 
     async def step(self) -> float:
-        since, self._in_touch_since = self._in_touch_since, None  # Stays so if this pass fails.
-        began = time.monotonic()
+        failed, self._failed = self._failed, True  # Stays so if this pass fails.
         expired = await sweeps.end_expired(self._database, self._jobs)
         if expired:
             metrics.finished.labels("skipped").inc(expired)
-        if since is None or time.monotonic() - began > GRACE:
-            since = time.monotonic()
-        more = time.monotonic() - since >= GRACE and await self._take_back()
-        self._in_touch_since = since
+        self._note_answer(failed)
+        more = time.monotonic() >= self._grace_ends and await self._take_back()
+        self._failed = False
         return 0 if more or expired == sweeps.JOBS_AT_ONCE else POLL
 
+    def _note_answer(self, after_failure: bool) -> None:
+        now = time.monotonic()
+        if (away := now - self._answered_at) > POLL + GRACE or after_failure:
+            grace = min(max(away / 3, GRACE), LONGEST_GRACE)
+            self._grace_ends = max(self._grace_ends, now + grace)
+            self._excused_until = self._database.clock.now() + timedelta(seconds=self._grace_ends - now)
+        self._answered_at = now
+
     async def _take_back(self) -> bool:
-        finished, more = await sweeps.take_back(self._database, self._leases)
+        finished, more = await sweeps.take_back(self._database, self._leases, self._excused_until)
         self._notifier.tell(finished.waiting)
         for outcome, count in finished.stored.items():
             metrics.finished.labels(outcome).inc(count)

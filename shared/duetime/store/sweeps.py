@@ -1,5 +1,8 @@
 """Takes back expired leases, and ends jobs that did not start in time."""
 
+from datetime import datetime
+
+from duetime.model.ids import EPOCH
 from duetime.model.outcomes import Outcome, backoff
 from duetime.store.bookmark import Bookmark
 from duetime.store.database import Database, Row, Session
@@ -9,15 +12,24 @@ LEASES_AT_ONCE = 20
 JOBS_AT_ONCE = 1000
 
 
-async def take_back(database: Database, bookmark: Bookmark) -> tuple[Finished, bool]:
-    """Also says whether there may be more."""
+async def take_back(
+    database: Database, bookmark: Bookmark, excused_until: datetime = EPOCH
+) -> tuple[Finished, bool]:
+    """Also says whether there may be more.
+
+    A lease that ran out by `excused_until` is put down to an outage, and its jobs spend no attempt.
+    """
 
     async def sweep(session: Session) -> tuple[list[Row], Finished]:
         with bookmark.scan() as after:
             leases = await session.fetch("take_expired_leases", after=after.at, limit=LEASES_AT_ONCE)
         if not leases:
             return leases, Finished()
-        blameless = {id for lease in leases for id in lease["blameless"]}
+        blameless = {
+            id
+            for lease in leases
+            for id in lease["job_ids" if lease["expires_at"] <= excused_until else "blameless"]
+        }
         job_ids = [id for lease in leases for id in lease["job_ids"]]
         jobs = await session.fetch("read_leased", ids=job_ids, tokens=[lease["token"] for lease in leases])
         return leases, await finish(session, [_outcome(job, job["id"] in blameless) for job in jobs])
