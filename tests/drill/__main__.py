@@ -74,7 +74,7 @@ def _chosen(prefixes, brokers):
 
 def _setup(plan, seconds):
     postgres = subprocess.check_output([postgres_binaries() / "postgres", "--version"], text=True).split()[2]
-    kafka = f"Kafka {KAFKA_VERSION} ({plan.brokers} brokers)" if plan.brokers else "no Kafka"
+    kafka = f"Kafka {KAFKA_VERSION} (brokers: {plan.brokers})" if plan.brokers else "no Kafka"
     command = shlex.join(["python", "-m", "tests.drill", *sys.argv[1:]])
     return (
         f"`{command}` (seed {plan.seed}, {plan.rate:,} jobs a "

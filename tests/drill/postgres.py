@@ -71,8 +71,9 @@ class Postgres:
 
     async def promote_standby(self):
         self.primary, self._spare = self._spare, self.primary
-        while self._idle:
-            self._idle.pop().terminate()
+        for connection in self._idle:
+            connection.terminate()
+        self._idle = []  # A connection to the old primary that is in use goes back to the old list.
         await self.sql("SELECT pg_promote(wait_seconds => 120)")
 
     async def configure(self, name, value):
@@ -83,9 +84,9 @@ class Postgres:
         """Waits out a database that is away."""
         async with asyncio.timeout(180):
             while True:
-                connection = None
+                connection, idle = None, self._idle
                 try:
-                    connection = self._idle.pop() if self._idle else await self.connect()
+                    connection = idle.pop() if idle else await self.connect()
                     rows = await connection.fetch(statement, *arguments)
                 except BaseException as error:
                     if connection:
@@ -94,7 +95,7 @@ class Postgres:
                         raise
                     await asyncio.sleep(0.1)
                 else:
-                    self._idle.append(connection)
+                    idle.append(connection)
                     return rows
 
     async def connect(self):

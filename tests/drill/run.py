@@ -79,9 +79,9 @@ class _Drill:
             await kind.inject(stage, random, lambda: began.append(time.time()))
             healed = time.time()
             await self._recovery(kind.track)
-        except AssertionError as failure:  # A wait ran out. The evidence is still worth having.
+        except Exception as failure:  # Mostly a wait that ran out. The evidence is still worth having.
             self._failures += 1
-            stage.surprise(f"{kind.name} did not run its course. {failure}")
+            stage.surprise(f"{kind.name} did not run its course. {type(failure).__name__}: {failure}")
             print(f"{kind.name} did not run its course.", flush=True)
             return
         fault = Fault(kind.name, began[0], healed, time.time())

@@ -94,15 +94,17 @@ class Stage:
             await node.serving()
 
     async def at_work(self, executor=None):
-        """Waits until jobs have just started, on this executor or any, that will run for a while yet."""
+        """Waits until a long job has just started: anywhere, or on this executor and to outlast its lease."""
         statement = """
             SELECT FROM duetime.jobs WHERE token IS NOT NULL AND executor LIKE $1
             AND started_at BETWEEN now() - interval '1s' AND now() - interval '0.1s'
-            AND (payload::json ->> 'seconds')::float > 2 LIMIT 1
+            AND (payload::json ->> 'seconds')::float > $2 LIMIT 1
         """
-        await eventually(
-            lambda: self.postgres.sql(statement, name_of(executor) if executor else "%"), 120, interval=0.2
-        )
+
+        def found():
+            return self.postgres.sql(statement, *((name_of(executor), LEASE + 2) if executor else ("%", 2)))
+
+        await eventually(found, 120, interval=0.2)
 
     async def caught_up(self):
         """Waits until every executor serves, and no job is held by one that has gone or is 2 s late."""

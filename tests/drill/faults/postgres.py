@@ -2,6 +2,7 @@
 
 import asyncio
 import signal
+import time
 
 from tests.drill.faults.catalogue import WORK, fault
 from tests.drill.stage import LEASE, name_of
@@ -13,6 +14,11 @@ _REFUSE = """
     $$ BEGIN RAISE disk_full USING MESSAGE = 'could not extend file: No space left on device'; END $$
 """
 _TRIGGER = "CREATE TRIGGER no_space BEFORE INSERT ON duetime.{} FOR EACH ROW EXECUTE FUNCTION no_space()"
+# An API and a dispatcher have each made a job, and executors have started both.
+_ALL_AT_WORK = """
+    SELECT FROM duetime.jobs WHERE created_at > to_timestamp($1) AND token IS NOT NULL
+    HAVING count(DISTINCT schedule_id IS NULL) = 2
+"""
 _SWEEP_WAITS = """
     SELECT FROM pg_stat_activity
     WHERE $1 = ANY (pg_blocking_pids(pid)) AND query LIKE '/* finish_otherwise */%'
@@ -107,7 +113,7 @@ async def fail_over_from_silence(stage, random, begin):
     stage.postgres.signal(signal.SIGSTOP)
     try:
         await stage.postgres.promote_standby()
-        await asyncio.sleep(1)
-        await stage.at_work()
+        since = time.time()
+        await eventually(lambda: stage.postgres.sql(_ALL_AT_WORK, since), 120, interval=0.2)
     finally:
         await stage.postgres.crash(old)
