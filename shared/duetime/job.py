@@ -1,9 +1,9 @@
 """What a handler is given, and the exceptions by which it says what should happen next."""
 
-from dataclasses import dataclass
 from datetime import datetime, timedelta
 from typing import Any, Generic
 
+from msgspec import Struct
 from typing_extensions import TypeVar
 
 from duetime.model.times import parse_duration
@@ -11,8 +11,7 @@ from duetime.model.times import parse_duration
 Payload = TypeVar("Payload", default=Any)
 
 
-@dataclass(slots=True, eq=False)
-class Job(Generic[Payload]):
+class Job(Struct, Generic[Payload], eq=False):
     """One attempt at a job. A handler that takes a `Job[Model]` gets its payload validated as `Model`."""
 
     id: str

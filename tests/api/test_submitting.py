@@ -169,7 +169,7 @@ BAD_FIELDS = [
     ({"max_attempts": 2**70}, 422, "max_attempts", "between 1 and"),
     ({"backoff": {"initial": "1h", "max": "1s"}}, 422, "backoff.max", "shorter"),
     ({"backoff": {"inital": "1h"}}, 422, "backoff.inital", "'initial'"),
-    ({"a` - at `$.foo": 1}, 422, "foo", "unknown field"),
+    ({"a` - at `$.foo": 1}, 422, "foo.a", "no such field"),
     ({"runAt": "now"}, 422, "runAt", "'run_at'"),
     ({"time_zone": "Europe/Berlim"}, 422, "time_zone", "Europe/Berlin"),
     ({"cron": "61 * * * *"}, 422, "cron", "61"),

@@ -105,7 +105,7 @@ async def test_an_unfinished_run_is_overlapped_only_under_allow(desk, state, ove
     assert (await summary(desk, id))[1:] == meanwhile
 
     await desk.pass_time(seconds=6)
-    await desk.finish(*await desk.pull() or [long._replace(id=UUID((await desk.runs(id))[0].id))])
+    await desk.finish(*await desk.pull() or [long], id=UUID((await desk.runs(id))[0].id))
     await desk.tick()
     await run_what_is_due(desk)
     assert await summary(desk, id) == ["done", *afterwards]

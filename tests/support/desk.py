@@ -5,6 +5,7 @@ import uuid
 from datetime import timedelta
 
 import pytest
+from msgspec import structs
 
 from duetime.model import hints, ids
 from duetime.model.decoding import decode
@@ -56,7 +57,9 @@ class Desk:
         return [Outcome(row["id"], row["fence"], start.token, "done") for row in rows]
 
     async def finish(self, *outcomes, **changes):
-        return await finishes.finish(self.database, [outcome._replace(**changes) for outcome in outcomes])
+        return await finishes.finish(
+            self.database, [structs.replace(outcome, **changes) for outcome in outcomes]
+        )
 
     async def expire_leases(self):
         await self.sql("UPDATE duetime.leases SET expires_at = now() - interval '1s'")

@@ -5,6 +5,7 @@ import itertools
 import time
 from collections.abc import Awaitable, Callable, Iterable, Iterator
 from functools import partial
+from operator import attrgetter
 from typing import TypeVar
 
 from duetime.errors import Unavailable
@@ -23,6 +24,7 @@ T = TypeVar("T")
 _GROUP = 250
 _PATIENCE = 0.05
 _KEY_WAIT = 10.0
+_lane_and_time = attrgetter("work.queue", "work.urgency", "due.at", "due.delay")
 
 Pending = tuple[Placed, asyncio.Future[Submitted]]
 
@@ -109,13 +111,14 @@ class Submitter:
 
     async def _write(self, database: Database, placed: list[Placed]) -> list[Submitted]:
         answers = await submit.submit(database, placed, patience=_PATIENCE)
-        due, created = Due(), 0
-        for (job, _), answer in zip(placed, answers, strict=True):
-            if answer.outcome == "created":
-                created += 1
-                due.add(Lane(job.work.queue, job.work.urgency), job.due.given(answer.now))
+        created = [
+            each.job for each, answer in zip(placed, answers, strict=True) if answer.outcome == "created"
+        ]
+        due, now = Due(), answers[0].now
+        for queue, urgency, at, delay in set(map(_lane_and_time, created)):
+            due.add(Lane(queue, urgency), (at or now) + delay)
         self._notifiers[database].tell(due)
-        metrics.submitted.inc(created)
+        metrics.submitted.inc(len(created))
         return answers
 
 

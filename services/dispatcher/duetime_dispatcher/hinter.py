@@ -1,4 +1,4 @@
-"""Publishes each claimed job's hint at its due instant, by the database's clock and with no write to it."""
+"""Publishes each claimed job's hint just before it is due, by the database's clock and with no write to it."""
 
 from duetime.broker import Publisher
 from duetime.model import hints
@@ -10,6 +10,10 @@ from duetime.telemetry import traces
 from duetime_dispatcher import metrics
 from duetime_dispatcher.membership import Membership
 from duetime_dispatcher.wheel import Wheel
+
+LEAST_AHEAD, MOST_AHEAD = 0.015, 0.05
+"""An executor holds a hint until its instant. So the way through Kafka adds no lateness, and jobs that are due
+close together share a request, which costs a hundred times what a hint does."""
 
 _MOST = 6000
 _LONGEST_WAIT = 1.0  # The database's clock may be set forward meanwhile.
@@ -37,7 +41,7 @@ class Hinter:
     async def step(self) -> float:
         shards = self._membership.shards  # A shard that has moved is its new holder's to publish.
         now = self._clock.time()
-        taken = self.wheel.take(now, _MOST)
+        taken = self.wheel.take(now + MOST_AHEAD, _MOST)
         spans = traces.tracer.dispatching(taken, shards, now) if traces.tracer else []
         due = {
             lane: ours
@@ -50,4 +54,4 @@ class Hinter:
             metrics.dropped.inc(sum(map(len, due.values())) - published)
         for span in spans:
             span.end()
-        return min(self.wheel.next_due() - self._clock.time(), _LONGEST_WAIT)
+        return min(self.wheel.next_due() - LEAST_AHEAD - self._clock.time(), _LONGEST_WAIT)

@@ -1,11 +1,13 @@
 """One lane's work in one database: the hints that wait, and when to pull."""
 
-import asyncio
+import heapq
 from collections import deque
 from collections.abc import Callable
 from datetime import UTC, datetime
+from itertools import groupby
+from operator import itemgetter
 
-from duetime.model.hints import due_of
+from duetime.model.hints import DUE, due_of, seconds
 from duetime.model.lanes import Lane
 from duetime.store import Database, starts
 from duetime.store.bookmark import Bookmark
@@ -31,6 +33,8 @@ class Feed:
         self._bookmark = Bookmark()
         self._pulled_until = self._clock.now()
         self._hints: deque[bytes] = deque()
+        self._early: list[tuple[float, list[bytes]]] = []
+        """A heap of hints that are not yet due."""
         self._aside = 0
         self._stale = False
         self._catching_up = False
@@ -43,16 +47,25 @@ class Feed:
     def has_work(self, now: float) -> bool:
         if self.pull_at > now + PULL_EVERY:  # The clock was set back.
             self.pull_at = now
+        while self._early and self._early[0][0] <= now:
+            _, hints = heapq.heappop(self._early)
+            self._hints += hints
+            self._aside -= len(hints)
         return bool(self._hints) or self._catching_up or self.pull_at <= now
+
+    def next_work(self) -> float:
+        return min(self.pull_at, self._early[0][0]) if self._early else self.pull_at
 
     def add(self, hints: list[bytes]) -> None:
         if self._database.failed_at:
             return  # They would fill the room that other databases' hints need.
         now = self._clock.time()
-        if hints and max(map(due_of, hints)) > now:
-            self._hold([hint for hint in hints if now < due_of(hint) <= now + _HOLD_EARLY])
-            hints = [hint for hint in hints if due_of(hint) <= now]
-        self._hints += hints
+        for due, group in groupby(hints, itemgetter(DUE)):
+            if (at := seconds(due)) <= now:
+                self._hints += group
+            elif at <= now + _HOLD_EARLY:
+                heapq.heappush(self._early, (at, early := list(group)))
+                self._aside += len(early)
         self._changed()
 
     def expect(self, run_at: datetime) -> None:
@@ -121,15 +134,3 @@ class Feed:
         self._stale = not live
         metrics.stale_hints.inc(len(batch) - len(live))
         self._changed()
-
-    def _hold(self, early: list[bytes]) -> None:
-        """The dispatcher's idea of the database's clock may be a little ahead of this one."""
-
-        def release() -> None:
-            self._aside -= len(early)
-            self.add(early)
-
-        if early:
-            self._aside += len(early)
-            wait = min(map(due_of, early)) - self._clock.time()
-            asyncio.get_running_loop().call_later(max(wait, 0.001), release)

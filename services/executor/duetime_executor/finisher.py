@@ -12,6 +12,8 @@ from duetime_executor import metrics
 from duetime_executor.leases import Leases
 
 BATCH = 2000
+GAP = 0.02
+"""Slots are free as soon as their handlers return, so outcomes can wait this long for company."""
 
 log = logging.getLogger("duetime.executor")
 
@@ -20,7 +22,7 @@ class Finisher:
     def __init__(self, database: Database, leases: Leases, stored: Callable[[], None]) -> None:
         self._database, self._leases, self._stored = database, leases, stored
         self._notifier = Notifier(database)
-        self.batcher = Batcher(self._write, self._refuse, most=BATCH)
+        self.batcher = Batcher(self._write, self._refuse, most=BATCH, gap=GAP)
 
     async def _write(self, outcomes: list[Outcome]) -> None:
         result = await finishes.finish(self._database, outcomes)

@@ -76,13 +76,13 @@ class Intake:
             return _IDLE
         now = self._database.clock.time()
         if not (ready := [lane for lane, feed in self._feeds.items() if feed.has_work(now)]):
-            return min(feed.pull_at for feed in self._feeds.values()) - now
+            return min(feed.next_work() for feed in self._feeds.values()) - now
         lane, limit = self._turns.choose(ready, free)
         start = Start(lane, self._executor, self._lease)
         lease = self._unanswered = self._leases[start.token] = Lease(self._database, start)
         with self._runner.reserving(limit):
             rows = await self._feeds[lane].take(start, limit)
-        self._launch(lease, rows)
+        await self._launch(lease, rows)
         self._turns.took(lane, len(rows), ready)
         await self._feeds[lane].look_ahead()
         return 0
@@ -94,14 +94,14 @@ class Intake:
         lease.renewed_at, lease.lost = sent, False
         if rows:
             log.info("Recovered %d jobs whose start was not answered.", len(rows))
-        self._launch(lease, rows)
+        await self._launch(lease, rows)
 
-    def _launch(self, lease: Lease, rows: list[Row]) -> None:
-        self._unanswered = None
+    async def _launch(self, lease: Lease, rows: list[Row]) -> None:
         if rows:
-            self._runner.launch(lease, rows, self.finisher.batcher.add)
+            await self._runner.launch(lease, rows, self.finisher.batcher.add)
         else:
             del self._leases[lease.start.token]
+        self._unanswered = None
 
     def _unblock(self) -> None:
         if self._blocked and self._runner.free() > 0:

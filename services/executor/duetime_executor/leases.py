@@ -9,6 +9,8 @@ import time
 from typing import Any, Literal
 from uuid import UUID
 
+from msgspec import Struct
+
 from duetime.job import Job
 from duetime.store import Database
 from duetime.store.starts import Start
@@ -16,22 +18,21 @@ from duetime.store.starts import Start
 Stop = Literal["timed_out", "interrupted", "released"]
 
 
-class Attempt:
-    __slots__ = ("deadline", "job", "stop_reason", "stopped_at", "task")
-
-    def __init__(self, job: Job[Any], deadline: float) -> None:
-        self.job, self.deadline = job, deadline
-        self.task: asyncio.Task[None] | None = None
-        """Set once the handler has been called."""
-        self.stop_reason: Stop | None = None
-        self.stopped_at = math.inf
+class Attempt(Struct, eq=False):
+    job: Job[Any]
+    deadline: float
+    task: asyncio.Task[None] | None = None
+    began: bool = False
+    """A task that is cancelled before its first step runs none of its code, not even its clean-up."""
+    stop_reason: Stop | None = None
+    stopped_at: float = math.inf
 
     def stop(self, reason: Stop) -> None:
         """From any thread. The first reason becomes the outcome, whatever the handler then does."""
         if self.stop_reason is None:
             self.stop_reason, self.stopped_at = reason, time.monotonic()
             self.job.cancelled = True
-            if task := self.task:
+            if self.began and (task := self.task):
                 task.get_loop().call_soon_threadsafe(task.cancel)
 
     def log_fields(self) -> dict[str, object]:

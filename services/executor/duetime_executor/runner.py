@@ -1,4 +1,4 @@
-"""Runs handlers, each in a slot of its own."""
+"""Runs handlers, each in a slot and a task of its own."""
 
 import asyncio
 import logging
@@ -7,7 +7,6 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any
-from uuid import UUID
 
 from duetime.app import Bound
 from duetime.job import Job
@@ -18,6 +17,9 @@ from duetime_executor import endings, metrics
 from duetime_executor.keeper import Keeper
 from duetime_executor.leases import Attempt, Lease
 
+_AT_ONCE = 64
+"""Tasks are made a few at a time, so that each runs while it is still in the processor's cache."""
+
 log = logging.getLogger("duetime.executor")
 
 Report = Callable[[Outcome], None]
@@ -25,29 +27,24 @@ Report = Callable[[Outcome], None]
 
 class Runner:
     def __init__(self, handlers: dict[str, Bound], concurrency: int, keeper: Keeper) -> None:
-        self._handlers, self._keeper = handlers, keeper
+        self._handlers, self._keeper, self._concurrency = handlers, keeper, concurrency
         self.types = sorted(handlers)
-        self.concurrency = concurrency
-        self._reserved = 0
         self.on_free: list[Callable[[], None]] = []
-        self._tasks: dict[Attempt, asyncio.Task[None]] = {}
+        self.attempts: set[Attempt] = set()
+        self._reserved = 0
         self._telling = self._closed = False
         metrics.slots.set(concurrency)
-        metrics.running.set_function(self._tasks.__len__)
-
-    @property
-    def attempts(self) -> list[Attempt]:
-        return list(self._tasks)
+        metrics.running.set_function(self.running)
 
     def running(self) -> int:
-        return len(self._tasks)
+        return len(self.attempts)
 
     def free(self) -> int:
-        return self.concurrency - len(self._tasks) - self._reserved
+        return self._concurrency - len(self.attempts) - self._reserved
 
     @contextmanager
     def reserving(self, slots: int) -> Iterator[None]:
-        """Sets slots aside while a start is under way."""
+        """Sets slots aside for jobs that are on their way."""
         self._reserved += slots
         try:
             yield
@@ -61,34 +58,43 @@ class Runner:
         for attempt in self.attempts:
             attempt.stop("released")
 
-    def launch(self, lease: Lease, rows: list[Row], report: Report) -> None:
+    async def launch(self, lease: Lease, rows: list[Row], report: Report) -> None:
         """Takes the answer to a start. What cannot run, for want of a lease or a slot, is handed back."""
+        lease.unsettled += len(rows) - 1
+        for first in range(0, len(rows), _AT_ONCE):
+            if first:
+                with self.reserving(min(len(rows) - first, max(self.free(), 0))):
+                    await asyncio.sleep(0)
+            some = rows[first : first + _AT_ONCE]
+            room = max(self.free(), 0) if self._keeper.may_run(lease) and not self._closed else 0
+            self._start(lease, some[:room], report)
+            for row in some[room:]:
+                report(Outcome(row["id"], row["fence"], lease.start.token, "released"))
+
+    def _start(self, lease: Lease, rows: list[Row], report: Report) -> None:
         lane, now, started = lease.start.lane, lease.database.clock.time(), time.monotonic()
         lateness, create_task = metrics.lateness.labels(*lane), asyncio.get_running_loop().create_task
-        room = self.free() if self._keeper.may_run(lease) and not self._closed else 0
-        lease.unsettled += len(rows) - 1
         for row in rows:
-            id, job, timeout = row[0], _job(row, lane.queue), row[10]
-            if len(lease.running) >= room:
-                report(Outcome(id, job.fence, lease.start.token, "released"))
-            elif job.type not in self._handlers:
+            job, timeout = _job(row, lane.queue), row[10]
+            if job.type not in self._handlers:
                 waited = now - job.scheduled_for.timestamp()
-                report(Outcome(id, job.fence, lease.start.token, *endings.unknown_type(row, waited)))
-            else:
-                attempt = lease.running[id] = Attempt(job, started + timeout if timeout else math.inf)
-                self._tasks[attempt] = create_task(self._run(id, attempt, row, lease, report))
-                lateness.observe(max(now - job.run_at.timestamp(), 0))
+                report(Outcome(row[0], job.fence, lease.start.token, *endings.unknown_type(row, waited)))
+                continue
+            attempt = lease.running[row[0]] = Attempt(job, started + timeout if timeout else math.inf)
+            attempt.task = create_task(self._run(attempt, row, lease, report), name=job.type)
+            self.attempts.add(attempt)
+            lateness.observe(max(now - job.run_at.timestamp(), 0))
         if lease.running:
             self._keeper.cover(lease)
 
-    async def _run(self, id: UUID, attempt: Attempt, row: Row, lease: Lease, report: Report) -> None:
-        job = attempt.job
-        type, fence, began = job.type, job.fence, time.monotonic()
+    async def _run(self, attempt: Attempt, row: Row, lease: Lease, report: Report) -> None:
+        id, job, start, began = row[0], attempt.job, lease.start, time.monotonic()
+        type, fence = job.type, job.fence  # The handler could change the job.
         decode, call = self._handlers[type]
         logs.subject.set(attempt)
-        attempt.task = self._tasks[attempt]
+        attempt.began = True
         tracer = traces.tracer
-        span = tracer and tracer.attempt(id.bytes, job, lease.start.lane.urgency, lease.database.clock)
+        span = tracer and tracer.attempt(id.bytes, job, start.lane.urgency, lease.database.clock)
         try:
             job.payload = decode(row[4])
             result = None if attempt.stop_reason else await call(job)
@@ -97,15 +103,18 @@ class Runner:
         except BaseException as error:  # Also SystemExit, and a cancellation that is the handler's own.
             stop = attempt.stop_reason
             ending = endings.stopped(stop, row, error) if stop else endings.raised(error, row)
-        del lease.running[id], self._tasks[attempt]
+        del lease.running[id]
+        self.attempts.remove(attempt)
         attempt.task = None
-        report(Outcome(id, fence, lease.start.token, *ending))
-        metrics.duration.labels(lease.start.lane.queue, type).observe(time.monotonic() - began)
+        kind, stored, error_text, delay = ending
+        report(Outcome(id, fence, start.token, kind, stored, error_text, delay))
+        metrics.duration.labels(start.lane.queue, type).observe(time.monotonic() - began)
         if tracer and span:
-            tracer.ended(span, ending[0], ending[2])
-        if ending[2]:
-            log.warning("%s", ending[2].partition("\n")[0], extra={"outcome": ending[0]})
-        self._tell_free_soon()
+            tracer.ended(span, kind, error_text)
+        if error_text:
+            log.warning("%s", error_text.partition("\n")[0], extra={"outcome": kind})
+        if not self._telling:
+            self._tell_free_soon()
 
     def _tell_free_soon(self) -> None:
         """Once for all the slots that come free in one turn of the loop."""
@@ -121,8 +130,8 @@ class Runner:
 
 def _job(row: Row, queue: str) -> Job[Any]:
     """The row has the columns of `started_columns`. The payload is decoded later, within the attempt."""
-    id, fence, attempt, type, _, key, owner, run_at, scheduled_for, schedule, _, _, _, traceparent = row
+    id, fence, attempt, type, _, key, owner, run_at, slot, schedule, _, _, _, trace = row
     schedule = schedule and str(schedule)
     return Job(
-        str(id), type, None, key, owner, queue, attempt, fence, run_at, scheduled_for, schedule, traceparent
+        str(id), type, None, key, owner, queue, attempt, fence, run_at, slot or run_at, schedule, trace
     )

@@ -4,6 +4,7 @@ import difflib
 import re
 from collections.abc import Iterable
 from datetime import datetime, timedelta, tzinfo
+from functools import lru_cache
 from itertools import accumulate
 from typing import Annotated, Any, TypeVar
 from uuid import UUID
@@ -31,6 +32,7 @@ _QUEUE = re.compile(r"[a-z0-9_-]{1,64}")
 _UNSTORABLE = re.compile(r"[\x00-\x1f\x7f\ud800-\udfff]")
 _STRING = re.compile(rb'"(?:[^"\\]++|\\.)*+"')
 _NOT_BRACKETS = bytes(set(range(256)) - set(b"[]{}"))
+_parse_short_time = lru_cache(1024)(parse_time)  # The jobs of a spike all name one time.
 
 Word = TypeVar("Word", bound=str)
 
@@ -110,7 +112,7 @@ def seconds(field: str, value: str | float, *, may_be_zero: bool = False) -> flo
 
 def instant(field: str, value: str, now: datetime, zone: tzinfo | None = None) -> datetime:
     try:
-        time = parse_time(value, zone)
+        time = (_parse_short_time if len(value) < 64 else parse_time)(value, zone)
     except Invalid as error:
         raise invalid(field, error.detail) from None
     if time - now > MAX_AHEAD:
@@ -131,7 +133,7 @@ def payload(field: str, json: bytes) -> str:
 
 
 def is_too_deep(json: bytes) -> bool:
-    if json.count(b"[") + json.count(b"{") <= MAX_DEPTH:
+    if len(json) <= 2 * MAX_DEPTH or json.count(b"[") + json.count(b"{") <= MAX_DEPTH:
         return False
     brackets = _STRING.sub(b"", json).translate(None, _NOT_BRACKETS)
     return max(accumulate(1 if byte in b"[{" else -1 for byte in brackets), default=0) > MAX_DEPTH

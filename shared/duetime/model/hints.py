@@ -7,13 +7,12 @@ signed. Hints stay bytes from the claim to the start, because millions pass at o
 import struct
 
 SIZE = 25
-ID = slice(1, 17)
+ID, DUE = slice(1, 17), slice(17, 25)
 SHARD_BYTE = 16
 """This byte modulo `SHARDS` is the job's shard."""
 
 _FORMAT = 1
 _LAYOUT = struct.Struct(">B16sq")
-_DUE = struct.Struct(">q")
 
 
 def encode(job_id: bytes, due: float) -> bytes:
@@ -25,6 +24,9 @@ def is_hint(record: bytes | None) -> bool:
 
 
 def due_of(hint: bytes) -> float:
-    """In seconds since 1970."""
-    microseconds: int = _DUE.unpack_from(hint, ID.stop)[0]
-    return microseconds / 1e6
+    return seconds(hint[DUE])
+
+
+def seconds(due: bytes) -> float:
+    """Since 1970."""
+    return int.from_bytes(due, signed=True) / 1e6

@@ -28,9 +28,13 @@ def shard_of_digest(value: bytes) -> int:
 
 
 def new_ids(now: datetime, shards: list[int]) -> list[UUID]:
+    return [UUID(bytes=id) for id in new_id_bytes(now, shards)]
+
+
+def new_id_bytes(now: datetime, shards: list[int]) -> list[bytes]:
     """One rising id for each given shard, so that a batch lands together at the end of an index."""
     first = _time_bits(now) | int.from_bytes(os.urandom(7)) >> 1 << 6
-    return [UUID(int=first + index * SHARDS + shard) for index, shard in enumerate(shards)]
+    return [(first + index * SHARDS + shard).to_bytes(16) for index, shard in enumerate(shards)]
 
 
 def slot_id(schedule_id: UUID, slot: datetime) -> UUID:

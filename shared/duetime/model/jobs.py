@@ -3,6 +3,7 @@
 import hashlib
 import random
 from datetime import datetime, timedelta, tzinfo
+from functools import lru_cache
 from typing import Any
 
 import msgspec
@@ -70,6 +71,7 @@ def new_job(
     return job
 
 
+@lru_cache(1024)
 def checked_type(type: str) -> str:
     if type.startswith("duetime.") and type not in BUILT_IN_TYPES:
         way_out = fields.suggestion(type, BUILT_IN_TYPES)

@@ -1,8 +1,10 @@
 """How an attempt ends, and how long the job then waits."""
 
 import random
-from typing import Literal, NamedTuple
+from typing import Literal
 from uuid import UUID
+
+from msgspec import Struct
 
 MAX_ERROR = 8000
 
@@ -21,7 +23,7 @@ Kind = Literal[
 ]
 
 
-class Outcome(NamedTuple):
+class Outcome(Struct, gc=False):
     """It applies only while the job still runs under this fence and token."""
 
     id: UUID

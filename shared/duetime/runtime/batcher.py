@@ -2,6 +2,7 @@
 
 import asyncio
 import itertools
+import time
 from collections import deque
 from collections.abc import Awaitable, Callable
 from typing import Generic, TypeVar
@@ -11,9 +12,11 @@ from duetime.runtime.loops import Alarm, Loops
 
 T = TypeVar("T")
 
+_IDLE = 10.0
+
 
 class Batcher(Generic[T]):
-    """Adds no delay: an item that arrives alone is written alone.
+    """An item that arrives alone is written at once, unless the last write began less than `gap` ago.
 
     If `write` raises `Unavailable`, the batch is kept and tried again. If it raises anything else, the batch
     is halved until the item at fault is alone, and only that one goes to `refuse`. Those who add items keep
@@ -26,8 +29,10 @@ class Batcher(Generic[T]):
         refuse: Callable[[T, Exception], None],
         *,
         most: int,
+        gap: float = 0,
     ) -> None:
         self._write, self._refuse, self._most = write, refuse, most
+        self._gap, self._next_at = gap, 0.0
         self._items: deque[T] = deque()
         self._alarm = Alarm()
 
@@ -40,13 +45,18 @@ class Batcher(Generic[T]):
 
     def add(self, item: T) -> None:
         self._items.append(item)
-        if len(self._items) == 1:
+        if len(self._items) in (1, self._most):
             self._alarm.ring()
 
     async def flush(self) -> float:
-        if self._items:
-            await self._write_first(min(len(self._items), self._most))
-        return 0 if self._items else 10
+        if not self._items:
+            return _IDLE
+        now = time.monotonic()
+        if now < self._next_at and len(self._items) < self._most:
+            return self._next_at - now
+        self._next_at = now + self._gap
+        await self._write_first(min(len(self._items), self._most))
+        return 0 if self._items else _IDLE
 
     async def emptied(self) -> None:
         while self._items:  # noqa: ASYNC110

@@ -9,6 +9,7 @@ from uuid import UUID
 
 import asyncpg
 import msgspec
+from asyncpg.pgproto import pgproto
 
 from duetime.errors import Unavailable
 from duetime.store.address import SESSION_SETTINGS, Address
@@ -17,6 +18,8 @@ from duetime.store.queries import query
 
 T = TypeVar("T")
 Row = asyncpg.Record
+NativeUUID = pgproto.UUID
+"""The driver's own subclass, which is several times faster to make, send and print."""
 
 TIMEOUT = 10.0
 _TRIES = 4

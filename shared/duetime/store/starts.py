@@ -7,12 +7,10 @@ from datetime import datetime
 from typing import NamedTuple
 from uuid import UUID
 
-from asyncpg.pgproto.pgproto import UUID as NativeUUID  # noqa: N811
-
 from duetime.model import hints
 from duetime.model.lanes import Lane
 from duetime.store.bookmark import Bookmark
-from duetime.store.database import Database, Row
+from duetime.store.database import Database, NativeUUID, Row
 
 
 @dataclass(frozen=True, slots=True)

@@ -3,21 +3,22 @@
 from collections.abc import Sequence
 from datetime import datetime
 from operator import attrgetter
-from typing import Literal, NamedTuple
+from typing import Literal
 from uuid import UUID
 
 import asyncpg
-from msgspec import structs
+from msgspec import Struct
 
 from duetime.errors import Unavailable
 from duetime.model import ids
-from duetime.model.jobs import NewJob
+from duetime.model.jobs import NewJob, Work
 from duetime.store.address import NotConnected
-from duetime.store.database import Database
+from duetime.store.database import Database, NativeUUID
 
-_WORK = "types payloads queues urgencies timeouts max_attempts backoff_initials backoff_maxes expires_afters"
-_REST = "ats delays owners traceparents keys digests fingerprints"
-_rest_of = attrgetter("due.at", "due.delay", "owner", "traceparent", "key", "key_digest", "fingerprint")
+_fields_of = attrgetter(
+    *("due.at", "due.delay", "owner", "traceparent", "key", "key_digest", "fingerprint"),
+    *(f"work.{name}" for name in Work.__struct_fields__),
+)
 
 
 def is_key_wait(error: Unavailable) -> bool:
@@ -31,12 +32,12 @@ def stored_nothing(error: Unavailable) -> bool:
     return isinstance(error.__cause__, NotConnected | refused)
 
 
-class Placed(NamedTuple):
+class Placed(Struct, gc=False):
     job: NewJob
     shard: int
 
 
-class Submitted(NamedTuple):
+class Submitted(Struct, gc=False):
     id: UUID
     outcome: Literal["created", "existing", "conflict"]
     now: datetime
@@ -47,17 +48,13 @@ async def submit(database: Database, placed: Sequence[Placed], *, patience: floa
 
     `patience` is how long to wait for a key that another transaction is inserting.
     """
-    jobs, shards = zip(*placed, strict=True)
-    job_ids = ids.new_ids(database.clock.now(), list(shards))
+    jobs, shards = [each.job for each in placed], [each.shard for each in placed]
+    job_ids = list(map(NativeUUID, ids.new_id_bytes(database.clock.now(), shards)))
     [(now, refused)] = await database.fetch(
         "insert_jobs",
-        ids=job_ids,
+        jobs=[(id, *_fields_of(job)) for id, job in zip(job_ids, jobs, strict=True)],
         shards=list(set(shards)),
         patience=f"{round(patience * 1000)}ms",
-        **dict(
-            zip(_WORK.split(), zip(*[structs.astuple(job.work) for job in jobs], strict=True), strict=True)
-        ),
-        **dict(zip(_REST.split(), zip(*map(_rest_of, jobs), strict=True), strict=True)),
     )
     answers = [Submitted(id, "created", now) for id in job_ids]
     if not refused:

@@ -84,7 +84,7 @@ class Tracer:
         for lane, hint, traceparent in sampled[:_MOST_AT_ONCE]:
             if hint[hints.SHARD_BYTE] % SHARDS not in shards:
                 continue
-            job_id, began = hint[hints.ID], time.time_ns() - round((now - hints.due_of(hint)) * 1e9)
+            job_id, began = hint[hints.ID], time.time_ns() - round(max(now - hints.due_of(hint), 0) * 1e9)
             attributes = {"messaging.message.id": str(UUID(bytes=job_id)), "duetime.urgency": lane.urgency}
             spans.append(self._start("dispatch", lane.queue, job_id, traceparent, attributes, began))
         return spans

@@ -114,6 +114,13 @@ FROM duetime.jobs
 UNION ALL SELECT 'history', * FROM duetime.history
 UNION ALL SELECT 'dead', * FROM duetime.dead_jobs;
 
+-- A job on its way in. One array of these costs the driver a fifth of what an array for each field does.
+CREATE TYPE duetime.new_job AS (
+    id uuid, at timestamptz, delay interval, owner text, traceparent text, key text, digest bytea, fingerprint bytea,
+    type text, payload text, queue text, urgency text, timeout float8, max_attempts integer, backoff_initial float8,
+    backoff_max float8, expires_after float8
+);
+
 -- Idempotency keys. They stand still while their job moves between tables, so uniqueness never lapses.
 CREATE TABLE duetime.keys (
     digest      bytea PRIMARY KEY,

@@ -8,8 +8,9 @@ SET token = :token, fence = fence + 1, attempt = attempt + 1, executor = :execut
     first_started_at = coalesce(first_started_at, now())
 
 -- name: started_columns
-j.id, j.fence, j.attempt, j.type, j.payload, j.key, j.owner, j.run_at, j.scheduled_for, j.schedule_id, j.timeout,
-j.backoff_initial, j.backoff_max, j.traceparent
+j.id, j.fence, j.attempt, j.type, j.payload, j.key, j.owner, j.run_at,
+nullif(j.scheduled_for, j.run_at) AS scheduled_for,  -- Mostly the same, and a time is costly to decode.
+j.schedule_id, j.timeout, j.backoff_initial, j.backoff_max, j.traceparent
 
 -- name: record_lease
 INSERT INTO duetime.leases (token, renewed_at, expires_at, job_ids)

@@ -2,13 +2,7 @@
 -- Answers the time, and the jobs whose key was taken.
 WITH requested AS (
     SELECT r.*, coalesce(r.at, now()) + r.delay AS run_at
-    FROM unnest(
-        :ids::uuid[], :ats::timestamptz[], :delays::interval[], :owners::text[], :traceparents::text[],
-        :keys::text[], :digests::bytea[], :fingerprints::bytea[],
-        :types::text[], :payloads::text[], :queues::text[], :urgencies::text[], :timeouts::float8[],
-        :max_attempts::integer[], :backoff_initials::float8[], :backoff_maxes::float8[], :expires_afters::float8[]
-    ) AS r (id, at, delay, owner, traceparent, key, digest, fingerprint, type, payload, queue, urgency, timeout,
-            max_attempts, backoff_initial, backoff_max, expires_after)
+    FROM unnest(:jobs::duetime.new_job[]) AS r
 ), keyed AS (
     INSERT INTO duetime.keys (digest, job_id, fingerprint)
     SELECT digest, id, fingerprint FROM requested WHERE digest IS NOT NULL ORDER BY digest, id
