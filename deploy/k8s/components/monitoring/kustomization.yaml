@@ -1,0 +1,10 @@
+# Needs the Prometheus Operator.
+apiVersion: kustomize.config.k8s.io/v1alpha1
+kind: Component
+
+resources:
+  - monitors.yaml
+  - ../../../grafana
+
+transformers:
+  - alerts
