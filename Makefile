@@ -5,7 +5,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/.installed
 
-.PHONY: dev install test test-long drill bench lint lock
+.PHONY: dev install test test-long drill bench lint lock snapshots
 
 dev: $(INSTALLED)
 	$(BIN)/duetime dev examples.hello:app $(ARGS)
@@ -30,6 +30,10 @@ lint: $(INSTALLED)
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+# Records the public interface, which tests then hold to.
+snapshots: $(INSTALLED)
+	$(BIN)/python -m tests.release.interface
 
 # Keeps the versions that are locked already. `make lock ARGS=--upgrade` moves them.
 lock: | $(BIN)/uv
