@@ -92,6 +92,8 @@ class Runner:
         type, fence = job.type, job.fence  # The handler could change the job.
         decode, call = self._handlers[type]
         logs.subject.set(attempt)
+        if not self._keeper.may_run(lease):  # A handler that went first has blocked the loop.
+            attempt.stop("released")
         attempt.began = True
         tracer = traces.tracer
         span = tracer and tracer.attempt(id.bytes, job, start.lane.urgency, lease.database.clock)

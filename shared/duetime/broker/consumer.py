@@ -75,6 +75,7 @@ class Consumer:
     async def _feed(self, consumer: AIOKafkaConsumer) -> None:
         while True:
             room = await self._sink.room()
+            _skip_wrapping(consumer)
             for partition, records in (await consumer.getmany(timeout_ms=5000, max_records=room)).items():
                 self._read[partition] = records[-1].offset + 1
                 self._sink.add([record.value for record in records if is_hint(record.value)])
@@ -109,6 +110,16 @@ class Consumer:
         async with asyncio.timeout(PATIENCE):
             if self._cluster.topic(self._lane) not in await consumer.topics():
                 raise KafkaError("the topic is gone")
+
+
+def _skip_wrapping(consumer: AIOKafkaConsumer) -> None:
+    """Has what is already fetched come out as the parser's own records, which have `offset` and `value` too.
+
+    aiokafka would copy each into an object of eleven fields, for a tenth of an executor's time in a spike.
+    """
+    for fetched in consumer._fetcher._records.values():
+        if records := getattr(fetched, "_partition_records", None):
+            records._consumer_record = lambda _partition, record: record
 
 
 async def _commit(consumer: AIOKafkaConsumer, offsets: dict[TopicPartition, int]) -> None:

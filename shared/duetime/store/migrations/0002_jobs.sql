@@ -38,6 +38,7 @@ CREATE TABLE duetime.jobs (
     autovacuum_vacuum_scale_factor = 0.05,
     autovacuum_vacuum_insert_threshold = -1,
     autovacuum_vacuum_cost_limit = 1000,
+    autovacuum_analyze_threshold = 2000000000,       -- Plans are pinned, so statistics would only cost.
     vacuum_truncate = false                          -- Truncating locks the table, and it will fill again.
 );
 

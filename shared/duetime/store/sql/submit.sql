@@ -9,7 +9,7 @@ WITH requested AS (
     ON CONFLICT DO NOTHING
     RETURNING job_id
 ), refused AS (
-    SELECT id FROM requested WHERE digest IS NOT NULL EXCEPT SELECT job_id FROM keyed
+    SELECT id FROM requested WHERE digest IS NOT NULL AND id NOT IN (SELECT job_id FROM keyed)
 ), inserted AS (
     INSERT INTO duetime.jobs (id, run_at, scheduled_for, expires_at, owner, traceparent, key, type, payload, queue,
                               urgency, timeout, max_attempts, backoff_initial, backoff_max, expires_after)
