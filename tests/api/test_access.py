@@ -111,3 +111,4 @@ async def test_a_key_works_at_once_costs_no_database_trip_and_is_revoked_within_
 )
 async def test_without_keys_other_origins_and_foreign_hosts_are_refused(api, headers, status):
     assert (await api.http.post("/jobs", json={"type": "t"}, headers=headers)).status_code == status
+    assert (await api.http.get("/metrics", headers=headers)).is_success == (status == 201)

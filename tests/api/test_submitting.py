@@ -244,3 +244,34 @@ async def test_the_submitters_trace_context_is_stored_if_it_is_well_formed(api):
         good,
         None,
     ]
+
+
+async def test_an_endless_header_is_cut_off(api):
+    reader, writer = await asyncio.open_connection(api.http.base_url.host, api.http.base_url.port)
+    writer.write(b"GET /healthz HTTP/1.1\r\nHost: localhost\r\nX: " + b"x" * 66_000)
+
+    assert (await reader.readline()).startswith(b"HTTP/1.1 431")
+    writer.close()
+
+
+async def test_stalled_uploads_hold_no_room(api):
+    stalled = [
+        await asyncio.open_connection(api.http.base_url.host, api.http.base_url.port) for _ in range(8)
+    ]
+    for reader, writer in stalled:
+        writer.write(
+            b"POST /jobs HTTP/1.1\r\nHost: localhost\r\nContent-Length: 16777216\r\nExpect: 100-continue\r\n\r\n"
+        )
+        assert (await reader.readline()).startswith(b"HTTP/1.1 100")
+
+    await api.submit()
+    for _, writer in stalled:
+        writer.close()
+
+
+async def test_millions_of_tiny_items_are_counted_and_not_built(api):
+    response = await api.http.post(
+        "/schedules/batch", content=b'{"schedules":[%s{"x":1}]}' % (b"{}," * 2_000_000)
+    )
+
+    assert (response.status_code, response.json()["field"]) == (413, "schedules")

@@ -6,10 +6,13 @@ import time
 from functools import partial
 from urllib.parse import urlsplit
 
+from starlette.types import ASGIApp, Receive, Scope, Send
+
 from duetime.errors import Forbidden, Unauthorized, Unavailable
 from duetime.runtime.loops import Loops
 from duetime.store import Database, Store, api_keys
 from duetime.store.api_keys import ROLES, ApiKey, Role
+from duetime_api.problems import send_problem
 from duetime_api.routing import Caller
 
 REFRESH_EVERY = 2.0
@@ -82,6 +85,22 @@ class NoKeys:
         self._loopback = loopback
 
     async def identify(self, headers: dict[bytes, bytes]) -> Caller:
+        return _ANYONE
+
+    def guard(self, app: ASGIApp) -> ASGIApp:
+        """Around every path, since `/metrics` tells things too."""
+
+        async def guarded(scope: Scope, receive: Receive, send: Send) -> None:
+            try:
+                self._check(dict(scope["headers"]))
+            except Forbidden as error:
+                await send_problem(send, error)
+            else:
+                await app(scope, receive, send)
+
+        return guarded
+
+    def _check(self, headers: dict[bytes, bytes]) -> None:
         host = headers.get(b"host", b"localhost").decode("latin-1").lower()
         if self._loopback and not _is_loopback(host):
             raise Forbidden("Without keys, this API answers only as localhost.", code="foreign_host")
@@ -91,7 +110,6 @@ class NoKeys:
             raise Forbidden(
                 "Without keys, this API does not answer other web origins.", code="foreign_origin"
             )
-        return _ANYONE
 
 
 def require(caller: Caller, role: Role) -> None:

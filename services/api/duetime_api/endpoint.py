@@ -50,6 +50,7 @@ class Endpoint:
             raise NotFound("A path may not end in a line break.")
         call = Call(backend, caller, scope["path_params"], headers)
         backend.admission.enter(size)
+        body = b""
         try:
             inputs = {}
             if operation.query:
@@ -57,7 +58,7 @@ class Endpoint:
             elif scope["query_string"]:
                 reading.read_query(scope["query_string"], None)
             if operation.body:
-                body = await reading.read_body(receive)
+                body = await backend.admission.read_body(receive)
                 with backend.admission.working_on(len(body)):
                     answer = await operation.handler(call, body=decode(body, operation.body), **inputs)
             else:
@@ -67,7 +68,7 @@ class Endpoint:
                 raise
             answer = Answer(307, None, {"location": location})
         finally:
-            backend.admission.leave(size)
+            backend.admission.leave(body)
         return answer if isinstance(answer, Answer) else Answer(200, answer)
 
 

@@ -32,15 +32,37 @@ class Admission:
         self._requests = self._bytes = self._working_bytes = 0
         self._working_since: dict[object, float] = {}
 
-    def enter(self, size: int) -> None:
-        if self._requests >= MOST_REQUESTS or self._bytes + size > MOST_BYTES:
+    def enter(self, declared: int) -> None:
+        if self._requests >= MOST_REQUESTS or self._bytes + declared > MOST_BYTES:
             raise Overloaded(_FULL)
         self._requests += 1
-        self._bytes += size
 
-    def leave(self, size: int) -> None:
+    def leave(self, body: bytes) -> None:
         self._requests -= 1
-        self._bytes -= size
+        self._bytes -= len(body)
+
+    async def read_body(self, receive: Receive) -> bytes:
+        """Bytes count as they arrive: a chunked body declares none, and a stalled one must not hold room."""
+        chunks: list[bytes] = []
+        size = 0
+        try:
+            async with asyncio.timeout(_BODY_TIMEOUT):
+                while (message := await receive())["type"] == "http.request":
+                    chunks.append(chunk := message.get("body", b""))
+                    size += len(chunk)
+                    self._bytes += len(chunk)
+                    if size > fields.MAX_BODY:
+                        raise _too_large()
+                    if self._bytes > MOST_BYTES:
+                        raise Overloaded(_FULL)
+                    if not message.get("more_body"):
+                        size = 0  # From here `leave` gives them back.
+                        return b"".join(chunks)
+        except TimeoutError:
+            raise Malformed(f"The body did not arrive within {_BODY_TIMEOUT:g} s.") from None
+        finally:
+            self._bytes -= size
+        raise Malformed("The connection closed before the body had arrived.")
 
     @contextmanager
     def working_on(self, size: int) -> Iterator[None]:
@@ -60,28 +82,9 @@ class Admission:
 
 
 def declared_size(headers: dict[bytes, bytes]) -> int:
-    """A chunked body declares none, and counts as the largest that most requests can be."""
-    if b"transfer-encoding" in headers:
-        return 4 * fields.MAX_PAYLOAD
     if (size := int(headers.get(b"content-length", 0))) > fields.MAX_BODY:
         raise _too_large()
     return size
-
-
-async def read_body(receive: Receive) -> bytes:
-    chunks: list[bytes] = []
-    size = 0
-    try:
-        async with asyncio.timeout(_BODY_TIMEOUT):
-            while (message := await receive())["type"] == "http.request":
-                chunks.append(message.get("body", b""))
-                if (size := size + len(chunks[-1])) > fields.MAX_BODY:
-                    raise _too_large()
-                if not message.get("more_body"):
-                    return b"".join(chunks)
-    except TimeoutError:
-        raise Malformed(f"The body did not arrive within {_BODY_TIMEOUT:g} s.") from None
-    raise Malformed("The connection closed before the body had arrived.")
 
 
 def read_query(query_string: bytes, kind: type[T] | None) -> T | None:

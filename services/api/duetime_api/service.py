@@ -8,6 +8,7 @@ from functools import partial
 import prometheus_client
 from starlette.responses import JSONResponse
 from starlette.routing import BaseRoute, Route, Router
+from starlette.types import ASGIApp
 
 from duetime.runtime.loops import Loops
 from duetime.runtime.service import Service
@@ -53,7 +54,7 @@ async def _report(database: Database, name: str) -> float:
     return _REPORT_EVERY
 
 
-def _router(backend: Backend, service: Service) -> Router:
+def _router(backend: Backend, service: Service) -> ASGIApp:
     by_path = defaultdict(list)
     for operation in OPERATIONS:
         by_path[operation.path].append(operation)
@@ -65,4 +66,5 @@ def _router(backend: Backend, service: Service) -> Router:
         Route("/openapi.json", JSONResponse(openapi.document(OPERATIONS)), methods=["GET"]),
         *dashboard.routes(),
     ]
-    return Router(routes, default=not_found, redirect_slashes=False)
+    router = Router(routes, default=not_found, redirect_slashes=False)
+    return backend.access.guard(router) if isinstance(backend.access, NoKeys) else router

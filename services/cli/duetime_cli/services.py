@@ -130,7 +130,7 @@ def _configure(kind: type[Loaded], service: str) -> Loaded:
 
 
 def _listen(host: str, port: int, *, probes_only: bool = True) -> socket.socket:
-    from duetime.runtime.service import listen
+    from duetime.runtime.http import listen
 
     by_default = click.get_current_context().get_parameter_source("port") is ParameterSource.DEFAULT
     return listen(host, port, or_any=probes_only and by_default)

@@ -7,7 +7,7 @@ from typing import Any, TypeVar
 import msgspec
 from msgspec import inspect
 
-from duetime.errors import Invalid, Malformed
+from duetime.errors import Invalid, Malformed, TooLarge
 from duetime.model import fields
 
 T = TypeVar("T")
@@ -23,6 +23,7 @@ def decode(body: bytes, kind: type[T]) -> T:
             body = body.decode(
                 "utf-8-sig"
             ).encode()  # Payloads pass as raw bytes, so nothing else checks them.
+        _count_items(body)
         request = msgspec.json.decode(body, type=kind)
     except msgspec.ValidationError as error:
         raise _explain(str(error), body, kind) from None
@@ -33,6 +34,28 @@ def decode(body: bytes, kind: type[T]) -> T:
     except RecursionError:
         raise fields.invalid("payload", f"it is nested more than {fields.MAX_DEPTH} levels deep.") from None
     return request
+
+
+class _Item(msgspec.Struct, gc=False):
+    pass
+
+
+class _Batch(msgspec.Struct):
+    jobs: list[_Item] = []
+    schedules: list[_Item] = []
+
+
+def _count_items(body: bytes) -> None:
+    """Three bytes make an item, and a request's struct takes fifty times that. So they are counted first."""
+    if body.count(b"{") <= fields.MAX_BATCH:
+        return
+    with contextlib.suppress(msgspec.ValidationError):  # The real decoding says it better.
+        for field, items in msgspec.structs.asdict(msgspec.json.decode(body, type=_Batch)).items():
+            if len(items) > fields.MAX_BATCH:
+                raise TooLarge(
+                    f"{field}: {len(items):,} items is over the limit of 10,000. Split the batch.",
+                    field=field,
+                )
 
 
 def _explain_syntax(message: str, body: bytes) -> str:

@@ -30,7 +30,7 @@ Time = Annotated[str, Meta(description="RFC 3339, with an offset.", examples=["2
 
 _QUEUE = re.compile(r"[a-z0-9_-]{1,64}")
 _UNSTORABLE = re.compile(r"[\x00-\x1f\x7f\ud800-\udfff]")
-_STRING = re.compile(rb'"(?:[^"\\]++|\\.)*+"')
+_STRING = re.compile(rb'"(?:[^"\\]++|\\.)*+"?')  # With no closing quote it must not start over.
 _NOT_BRACKETS = bytes(set(range(256)) - set(b"[]{}"))
 _parse_short_time = lru_cache(1024)(parse_time)  # The jobs of a spike all name one time.
 

@@ -28,7 +28,10 @@ async def list_queues(call: Call, query: QueueQuery) -> Page[QueueRecord]:
 
 @routes.add("GET /queues/{name}", "read", {200: QueueRecord})
 async def get_queue(call: Call) -> QueueRecord:
-    """Get a queue, with its counts by type. One that has never been used is empty."""
+    """Get a queue, with its counts by type over all owners.
+
+    One that has never been used is empty.
+    """
     name = fields.queue("name", call.path["name"])
     return (await call.backend.survey.get()).queues.get(name) or QueueRecord(name=name)
 

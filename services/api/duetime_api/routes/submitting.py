@@ -6,7 +6,7 @@ from typing import TypeVar
 
 from msgspec import Raw
 
-from duetime.errors import Conflict, DuetimeError, NotFound, TooLarge, Unavailable
+from duetime.errors import Conflict, DuetimeError, NotFound, Unavailable
 from duetime.model import fields
 from duetime.model.jobs import NewJob, new_job
 from duetime.model.records import Backoff, BatchResult, ItemResult, JobRecord, ScheduleRecord
@@ -116,10 +116,6 @@ async def create_schedule(call: Call, new: NewSchedule, name_field: str, *, upda
 
 
 def check_each(field: str, items: Sequence[Item], check: Callable[[Item], Checked]) -> list[Checked]:
-    if len(items) > fields.MAX_BATCH:
-        raise TooLarge(
-            f"{field}: {len(items):,} items is over the limit of 10,000. Split the batch.", field=field
-        )
     checked: list[Checked] = []
     try:
         for item in items:
