@@ -249,3 +249,13 @@ async def test_an_executor_retries_a_call_until_it_succeeds(alone, target):
     assert sent == [(job["id"], "1", [1]), (job["id"], "2", [1])]
     assert "answered 503" in executor.log
     assert "hunter2" not in executor.log
+
+
+async def test_a_result_holds_nothing_of_the_url_either(target):
+    target.replies = [reply(200, b'{"seen": "/hooks/T0KEN as hunter2"}')]
+
+    async with calling(f"http://user:hunter2@{target.address}/hooks/T0KEN") as call:
+        body = bytes((await call())["body"])
+
+    assert b"seen" in body
+    assert not [word for word in (b"hunter2", b"T0KEN") if word in body]

@@ -121,7 +121,9 @@ def cancel(ids: tuple[str, ...], interrupt: bool, key: str | None, **options: An
     elif interrupt:
         raise click.UsageError("--interrupt stops only jobs that are named by id or key.")
     else:
-        filters.setdefault("created_before", client.status().now)  # So later jobs are not swept up unseen.
+        # So that jobs which are made, or die, after the count are not swept up unseen.
+        only_dead = filters.get("status", "").strip().lower() == "dead"
+        filters.setdefault("finished_before" if only_dead else "created_before", client.status().now)
         noun = f"{filters.get('status', 'waiting').lower().replace(',', ' or ')} job"
         remote.change_matching(partial(client.cancel_many, **filters), ("Cancel", "Cancelled"), noun, **bulk)
 

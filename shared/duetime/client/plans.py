@@ -92,6 +92,8 @@ class Planner:
                 return outcome
             error, asked = _failure(request, outcome)
             if not isinstance(error, Overloaded | Unavailable):
+                if in_doubt:
+                    error.add_note("An earlier try got no answer, and may have been carried out.")
                 raise error
             untouched = isinstance(error, Overloaded) or isinstance(outcome, _NEVER_SENT)
             if not untouched and request.method != "GET":

@@ -55,7 +55,10 @@ class Webhooks:
             raise HttpError(f"The target {name!r} gave no answer ({cause[:200]}).") from None
         status, reply = response.status_code, await read_reply(response)
         if response.is_success:
-            return {"status": status} | reply.as_result()
+            body = _redacted(reply.body.decode(errors="surrogateescape"), target).encode(
+                errors="surrogateescape"
+            )
+            return {"status": status} | reply._replace(body=body).as_result()
         failure = _failure(name, response)
         if reply.body:  # As a note, so that the first line is the same for every job with this cause.
             failure.add_note(_redacted(reply.body.decode(errors="replace"), target)[:2000])

@@ -108,7 +108,9 @@ function buttons(subject, filter, listed, suffix = "") {
 
 /** One group's error can be part of another's, so the question gives the number that would really change. */
 async function inBulk({ verb, done, path, extra, tone }, filter, listed) {
-  const request = { ...filter, status: "dead" };
+  // Jobs that die while the question is open were not counted, and must not be swept up.
+  const { now } = await send("GET", "status");
+  const request = { finished_before: now, ...filter, status: "dead" };
   const { matched, more } = await send("POST", path, { ...request, dry_run: true });
   if (!matched) return "None of them is dead any longer.";
   const content = [
