@@ -40,14 +40,15 @@ async def test_one_bad_item_fails_alone():
     assert ([item for batch in sink.batches for item in batch], sink.refused) == (list(range(6)), ["bad"])
 
 
-async def test_a_batch_is_kept_through_an_outage():
+async def test_a_batch_is_kept_through_an_outage_and_tried_again_in_smaller_parts():
     sink = Sink()
-    sink.add([1, 2])
+    sink.add(range(6))
     sink.down = True
     with pytest.raises(Unavailable):
         await sink.batcher.flush()
 
     sink.down = False
-    await sink.batcher.flush()
+    while sink.batcher:
+        await sink.batcher.flush()
 
-    assert (sink.batches, sink.refused) == ([[1, 2]], [])
+    assert (sink.batches, sink.refused) == ([[0, 1, 2], [3, 4, 5]], [])

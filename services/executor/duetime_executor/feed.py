@@ -74,6 +74,8 @@ class Feed:
         self.pull_at = min(self.pull_at, run_at.timestamp())
 
     def drop_hints(self) -> None:
+        self._aside -= sum(len(hints) for _, hints in self._early)
+        self._early.clear()
         self._hints.clear()
         self._changed()
 

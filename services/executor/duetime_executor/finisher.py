@@ -40,7 +40,8 @@ class Finisher:
         self._stored()
 
     def _refuse(self, outcome: Outcome, error: Exception) -> None:
-        """Its lease is left to run out, and the sweep then takes the job back."""
+        """Once its neighbours are done its lease is left to run out, and the sweep then takes the job back."""
         log.error("An outcome cannot be stored: %r", error, extra={"job_id": str(outcome.id)})
         if lease := self._leases.get(outcome.token):
-            lease.lost = True
+            lease.must_expire = True
+            lease.unsettled -= 1

@@ -79,9 +79,8 @@ class Keeper:
                 token for token, lease in held.items() if sent - lease.renewed_at >= RENEW_AT * self._lease
             )
             renew = [token for token in old if token not in drop and not held[token].lost]
-            lost, interrupted = await starts.heartbeat(
-                database, self._executor, self._lease, renew, list(drop)
-            )
+            ended = [token for token in drop if not held[token].must_expire]
+            lost, interrupted = await starts.heartbeat(database, self._executor, self._lease, renew, ended)
             metrics.stale_writes.inc(len(lost))
             for token in renew:
                 if token in lost:

@@ -44,13 +44,15 @@ class Attempt(Struct, eq=False):
 class Lease:
     """It is held from before its start is sent, so that it is renewed even if the answer is read late."""
 
-    __slots__ = ("database", "lost", "renewed_at", "running", "start", "unsettled")
+    __slots__ = ("database", "lost", "must_expire", "renewed_at", "running", "start", "unsettled")
 
     def __init__(self, database: Database, start: Start) -> None:
         self.database, self.start = database, start
         self.renewed_at = time.monotonic()
         """When the last good renewal was sent. The database counts from later, so this errs on the safe side."""
         self.lost = False
+        self.must_expire = False
+        """One of its jobs has no outcome, and only the sweep can take that one back."""
         self.running: dict[UUID, Attempt] = {}
         self.unsettled = 1
         """Jobs whose outcome is not yet stored. Until its answer is read, the start counts as one."""

@@ -32,6 +32,7 @@ class Batcher(Generic[T]):
         gap: float = 0,
     ) -> None:
         self._write, self._refuse, self._most = write, refuse, most
+        self._size = most
         self._gap, self._next_at = gap, 0.0
         self._items: deque[T] = deque()
         self._alarm = Alarm()
@@ -55,7 +56,13 @@ class Batcher(Generic[T]):
         if now < self._next_at and len(self._items) < self._most:
             return self._next_at - now
         self._next_at = now + self._gap
-        await self._write_first(min(len(self._items), self._most))
+        count = min(len(self._items), self._size)
+        try:
+            await self._write_first(count)
+        except Unavailable:
+            self._size = max(count // 2, 1)  # It may have been too heavy to finish in time.
+            raise
+        self._size = min(2 * self._size, self._most)
         return 0 if self._items else _IDLE
 
     async def emptied(self) -> None:

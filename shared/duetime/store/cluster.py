@@ -32,6 +32,12 @@ class Store:
             for url in urls
         ]
         self.databases.sort(key=lambda database: database.name)
+        for first, second in itertools.pairwise(self.databases):
+            if first.name == second.name:  # Logs, metrics and heartbeats all go by the name.
+                raise SetupError(
+                    f"Two URLs in DUETIME_DATABASE_URL are the same database by host and name, {first.name}. "
+                    "Name it once, or give each a name of its own."
+                )
         self._identities: dict[Database, Identity] = {}
         self._identity: Identity | None = None
         self._by_shard: list[Database | None] = [None] * SHARDS
