@@ -24,6 +24,14 @@ class Results:
     def rounds(self, workload: str, system: str) -> list[dict[str, Any]]:
         return self._runs.get(workload, {}).get(system, [])
 
+    def every_run(self) -> list[tuple[str, str, dict[str, Any]]]:
+        return [
+            (work, system, run)
+            for work, by in self._runs.items()
+            for system, runs in by.items()
+            for run in runs
+        ]
+
     def median(self, workload: str, system: str, figure: str) -> float:
         values = [run["figures"][figure] for run in self.rounds(workload, system) if figure in run["figures"]]
         if not values:

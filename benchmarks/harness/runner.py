@@ -45,13 +45,23 @@ async def take_turns(turns: Sequence[Turn], servers: Servers, results: Results) 
         except (RunFailed, OSError) as error:
             print(f"    FAILED: {error or repr(error)}", flush=True)
             failed.append(turn)
+            results.add(turn.workload.name, turn.system.name, {}, at=_now(), failed=str(error) or repr(error))
             continue
-        workload, now = turn.workload, datetime.now(UTC).isoformat(timespec="seconds")
+        workload = turn.workload
         results.add(
-            workload.name, turn.system.name, figures, at=now, size=workload.size, fleet=asdict(workload.fleet)
+            workload.name,
+            turn.system.name,
+            figures,
+            at=_now(),
+            size=workload.size,
+            fleet=asdict(workload.fleet),
         )
         _print_figures(figures)
     return failed
+
+
+def _now() -> str:
+    return datetime.now(UTC).isoformat(timespec="seconds")
 
 
 async def _measure(turn: Turn, servers: Servers) -> Figures:

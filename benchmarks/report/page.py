@@ -27,4 +27,12 @@ def publish(suite: Suite, results: Results, page: Path) -> None:
 def _circumstances(results: Results) -> str:
     hardware = ", ".join(results.machine.values())
     versions = ", ".join(f"{name} {version}" for name, version in sorted(results.versions.items()))
-    return f"Hardware, shared by the servers, the workers and the load: {hardware}.\nVersions: {versions}."
+    runs = results.every_run()
+    times = sorted(run["at"][:16].replace("T", " ") for *_, run in runs)
+    failures = [
+        f"{workload} on {system} ({run['failed']})" for workload, system, run in runs if "failed" in run
+    ]
+    return (
+        f"Hardware, shared by the servers, the workers and the load: {hardware}.\nVersions: {versions}.\n"
+        f"{len(runs)} runs from {times[0]} to {times[-1]} UTC. Failed: {'; '.join(failures) or 'none'}."
+    )

@@ -77,8 +77,11 @@ class System(ABC):
         """Do what the system's tuning asks for between the loading of a spike and its due instant."""
 
     def settle_seconds(self, count: int) -> float:
-        """How long before it is due a spike must be loaded."""
-        return 0.5
+        """How long before it is due a spike must be loaded. It is the same for every system.
+
+        Duetime's dispatcher normally has a minute in which to claim a spike. This is what it needs of that.
+        """
+        return 1 + min(count / 50_000, 20)
 
     async def starts_by_way(self) -> dict[str, float]:
         return {}

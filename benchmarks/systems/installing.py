@@ -1,6 +1,7 @@
 """Installs the peers by name, apart from the project's own environment."""
 
 import json
+import platform
 import shutil
 import subprocess
 import sys
@@ -34,7 +35,7 @@ def install_graphile() -> dict[str, str]:
 
 def install_pgqueuer() -> dict[str, str]:
     environment = PGQUEUER_PYTHON.parents[1]
-    installed = environment / f"installed-{PGQUEUER}"
+    installed = environment / f"installed-{PGQUEUER}-{platform.python_version()}"
     if not installed.exists():
         print(f"Installing PgQueuer {PGQUEUER}", flush=True)
         _run(sys.executable, "-m", "venv", "--clear", "--without-pip", environment)
