@@ -85,7 +85,8 @@ def test_a_job_is_submitted_moved_found_by_key_and_cancelled(sign_in):
     job = run("jobs", "show", "--type", "remind", "--key", "a/b", "--json").json
     assert (job["id"], job["run_at"], job["timeout"]) == (id, "2040-01-01T00:00:00Z", None)
     assert re.search(r'payload +{"n": 1}', run("jobs", "show", id).out)
-    assert run("jobs", "why", id, "--json").json["detail"] in run("jobs", "why", id).out
+    assert run("jobs", "why", id, "--json").json["reason"] == "not_due"
+    assert run("jobs", "why", id).out.startswith("not_due: It is due at 2040-01-01T00:00:00Z")
     assert [len(listed("jobs", "--created-after", when)) for when in ("1h ago", "in 1h")] == [1, 0]
     assert run("jobs", "cancel", "--type", "remind", "--key", "a/b").out == f"Cancelled {id}.\n"
 

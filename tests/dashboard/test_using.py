@@ -253,5 +253,5 @@ async def test_a_crowd_gives_capped_counts_and_a_search_that_offers_to_go_on(sit
     await site.page.get_by_role("link", name="Keep searching").click()
     await expect(site.row("needle")).to_be_visible()
     await site.visit("queues")
-    await expect(site.row("crowded")).to_contain_text("200,000+")
+    await expect(site.row("crowded")).to_contain_text("100,000+")
     await site.api.sql("TRUNCATE duetime.jobs")

@@ -155,6 +155,7 @@ async def test_the_command_does_not_outlive_its_supervisor(tmp_path):
     assert not stubborn.survivors()
 
 
+@pytest.mark.long
 async def test_an_executor_ends_commands_on_timeout_interrupt_lost_lease_and_its_own_death(alone, tmp_path):
     _, executor = await asyncio.gather(alone.api(), alone.executor(command_owners="default", lease=6))
 

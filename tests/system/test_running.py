@@ -6,6 +6,8 @@ import time
 from collections import Counter
 from datetime import datetime
 
+import pytest
+
 from tests.support.waiting import eventually
 
 
@@ -91,6 +93,7 @@ async def test_a_job_that_is_cancelled_or_moved_in_the_wheel_or_in_kafka_does_no
     assert min(start["at"] for start in starts) >= seconds(due[1]["run_at"])
 
 
+@pytest.mark.long
 async def test_a_high_job_overtakes_a_hundred_thousand_low_ones_and_a_high_executor_takes_nothing_else(
     duetime,
 ):

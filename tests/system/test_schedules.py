@@ -4,6 +4,7 @@ import asyncio
 from datetime import UTC, datetime, timedelta
 
 import asyncpg
+import pytest
 
 from tests.support.waiting import eventually
 
@@ -24,6 +25,7 @@ async def test_every_second_keeps_time_and_a_long_run_is_never_overlapped(duetim
     assert "overlap" in {run["reason"] for run in await duetime.all(f"/schedules/{slow['id']}/runs")}
 
 
+@pytest.mark.long
 async def test_twenty_thousand_schedules_run_once_each_although_a_dispatcher_dies_in_mid_batch(duetime):
     await asyncio.gather(duetime.api(), duetime.executor("--concurrency", 500))
     in_an_hour = (datetime.now(UTC) + timedelta(hours=1)).isoformat()

@@ -7,7 +7,7 @@ from duetime.model.records import JobCounts, QueueRecord
 from duetime.store.cluster import Store
 from duetime.store.database import Database, Row, as_json
 
-CAP = 200_000
+CAP = 100_000
 """Counting stops here for each lane, and for each queue's dead jobs."""
 
 _MOST_GROUPS = 3000
