@@ -1,6 +1,7 @@
 """Duetime as its users run it: the `duetime` command, default settings, and HTTP behind an API key."""
 
 import time
+from collections import Counter
 from collections.abc import Iterable
 from datetime import UTC, datetime
 from functools import lru_cache
@@ -12,6 +13,7 @@ from prometheus_client.samples import Sample
 
 from benchmarks.drivers.payload import PAYLOAD
 from benchmarks.harness.connection import Service
+from benchmarks.harness.errors import RunFailed
 from benchmarks.harness.kafka import delete_topics
 from benchmarks.harness.processes import PYTHON, free_ports
 from benchmarks.harness.servers import Servers
@@ -86,6 +88,56 @@ class DuetimeOnPostgres(System):
             for number, timing in zip(numbers, timings, strict=True)
         ]
         await self._create("schedules", schedules)
+
+    async def starts_by_way(self) -> dict[str, float]:
+        ways: Counter[str] = Counter()
+        for executor in self._services["executors"]:
+            for sample in await _samples(executor, "duetime_jobs_started_total"):
+                ways[sample.labels["via"]] += sample.value
+        return ways
+
+    async def stop(self) -> None:
+        await super().stop()
+        for services in self._services.values():
+            for service in services:
+                service.close()
+
+    async def _create_key(self) -> str | None:
+        return await self.processes.run(*DUETIME, "keys", "create", "--owner", "bench", "--role", "write")
+
+    async def _create(self, kind: str, requests: list[bytes]) -> None:
+        body = b'{"%b":[%b]}' % (kind.encode(), b",".join(requests))
+        answer = await self.api.request("POST", f"/{kind}/batch", body)
+        if (created := answer.count(b'"created"')) != len(requests):
+            raise RunFailed(f"a batch of {len(requests):,} {kind} created {created:,}")
+
+    async def _serve(self, group: str, ports: list[int], *command: object) -> None:
+        self._services[group] = [Service(port) for port in ports]
+        for port in ports:
+            await self.processes.start(group, *DUETIME, *command, "--host", "127.0.0.1", "--port", port)
+
+    async def _ready(self) -> bool:
+        try:
+            for services in self._services.values():
+                for service in services:
+                    await service.request("GET", "/readyz")
+        except (OSError, RunFailed):
+            return False
+        return True
+
+
+class Duetime(DuetimeOnPostgres):
+    name = "duetime"
+    title = "Duetime"
+    needs_kafka = True
+
+    async def start(self) -> None:
+        self.processes.env["DUETIME_KAFKA_BOOTSTRAP_SERVERS"] = self.servers.kafka.bootstrap_servers
+        self.processes.env["DUETIME_KAFKA_TOPIC_PREFIX"] = f"bench{time.time_ns()}"
+        await super().start()
+        if self.fleet.executors:
+            # Readiness ignores Kafka.
+            await self.until(self._balanced, "the executors to share the partitions", READY_POLL_SECONDS)
 
     async def stop(self) -> None:
         await super().stop()

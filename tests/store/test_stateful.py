@@ -145,7 +145,7 @@ class Life(RuleBasedStateMachine):
 def test_the_store_follows_the_model(database_url):
     seeded = settings(
         derandomize=True,
-        max_examples=15,
+        max_examples=40,
         stateful_step_count=50,
         deadline=None,
         suppress_health_check=list(HealthCheck),
