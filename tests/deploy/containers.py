@@ -66,6 +66,14 @@ def from_compose(name, service):
     return Container(name, service["command"], service["environment"], files, [(p, "/readyz") for p in ports])
 
 
+class AsLocalhost(httpx.HTTPTransport):
+    """As through a forwarded port, and by no proxy. With no keys, an API on loopback answers to no other name."""
+
+    def handle_request(self, request):
+        request.headers["host"] = "localhost:8700"
+        return super().handle_request(request)
+
+
 class Process:
     """Like a pod it has an address of its own, so it keeps its port. That address is on Linux's loopback."""
 
@@ -104,7 +112,8 @@ class Process:
         return f"http://{self.host}:{self.container.probes[0][0]}"
 
     def get(self, path):
-        return httpx.get(self.url + path, verify=False, trust_env=False, timeout=30)
+        with httpx.Client(transport=AsLocalhost(verify=False), timeout=30) as client:
+            return client.get(self.url + path)
 
     def wait_for_probes(self):
         def passes():

@@ -7,14 +7,13 @@ import signal
 import uuid
 from contextlib import suppress
 
-import httpx
 import psycopg
 import pytest
 
 from duetime import Client
 from duetime_cli.local import LocalPostgres
 from duetime_cli.local.account import hand_over
-from tests.deploy.containers import Process, from_compose, from_kubernetes
+from tests.deploy.containers import AsLocalhost, Process, from_compose, from_kubernetes
 from tests.deploy.image import Image
 from tests.deploy.tools import DEPLOY, OVERLAYS, compose, manuals_overlay, of_kind, rendered
 from tests.faults.test_brokers import secured
@@ -191,11 +190,3 @@ def test_the_compose_file(deployed, server, broker):
             until(runs_by_hint, 90)
         until(lambda: "/v1/traces" in exported, interval=0.2)
         deployed.stop()
-
-
-class AsLocalhost(httpx.HTTPTransport):
-    """As through a forwarded port, and by no proxy. With no keys, an API on loopback answers to no other name."""
-
-    def handle_request(self, request):
-        request.headers["host"] = "localhost:8700"
-        return super().handle_request(request)
