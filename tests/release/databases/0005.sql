@@ -211,7 +211,7 @@ BEGIN
     END IF;
 
     shard := duetime.local_shard(key_digest);
-    PERFORM duetime.require_shards(ARRAY[shard]);
+    PERFORM duetime.require_settled(shard);
     id := duetime.new_id(called_at, shard);
 
     IF key IS NOT NULL THEN
@@ -244,6 +244,8 @@ BEGIN
                               queue, urgency, timeout, max_attempts, backoff_initial, backoff_max, expires_after)
     VALUES (id, due, due, called_at, due + make_interval(secs => expires_s), owner, traceparent, key, type, payload_text,
             queue, urgency, timeout_s, max_attempts, initial_s, max_s, expires_s);
+    -- The insert may have waited out a move. From here on its lock makes a move wait, and take this job along.
+    PERFORM duetime.require_settled(shard);
     outcome := 'created';
 END
 $_$;
@@ -325,6 +327,19 @@ BEGIN
     END IF;
     RAISE invalid_parameter_value USING
         MESSAGE = field || ': ' || concat_ws(' ', to_json(value), problem), COLUMN = field;
+END
+$$;
+
+
+CREATE FUNCTION duetime.require_settled(wanted smallint) RETURNS void
+    LANGUAGE plpgsql
+    AS $$
+BEGIN
+    IF EXISTS (SELECT FROM duetime.installation WHERE next_map IS NOT NULL)
+            OR NOT EXISTS (SELECT FROM duetime.shards WHERE shard = wanted) THEN
+        RAISE 'Duetime''s shards are being moved. Try again once `duetime shards rebalance` has finished.'
+            USING ERRCODE = 'DT002';
+    END IF;
 END
 $$;
 
@@ -452,7 +467,7 @@ CREATE TABLE duetime.jobs (
     error text,
     attempts jsonb[]
 )
-WITH (fillfactor='45', autovacuum_vacuum_threshold='20000', autovacuum_vacuum_scale_factor='0.05', autovacuum_vacuum_insert_threshold='-1', autovacuum_vacuum_cost_limit='1000', vacuum_truncate='false');
+WITH (fillfactor='45', autovacuum_vacuum_threshold='20000', autovacuum_vacuum_scale_factor='0.05', autovacuum_vacuum_insert_threshold='-1', autovacuum_vacuum_cost_limit='1000', autovacuum_analyze_threshold='2000000000', vacuum_truncate='false');
 
 
 CREATE VIEW duetime.all_jobs AS
@@ -803,50 +818,49 @@ ALTER TABLE ONLY duetime.history ATTACH PARTITION duetime.history_20241226 FOR V
 ALTER TABLE ONLY duetime.history ATTACH PARTITION duetime.history_20241227 FOR VALUES FROM ('2024-12-27 00:00:00+00') TO ('2024-12-28 00:00:00+00');
 
 
-INSERT INTO duetime.api_keys (id, hash, owner, role, created_at, revoked_at) VALUES ('dt_ba55a8d9830c', '\xe2e326c921f01fb17ce92be06b130c64f601a392852ada2b844bbf8a82d2ea96', 'shop', 'read', '2024-12-25 07:39:53.730433+00', NULL);
-INSERT INTO duetime.api_keys (id, hash, owner, role, created_at, revoked_at) VALUES ('dt_cd86554c2acf', '\x1c28d7346319908a379779b62e9dab418b127ffcb085157789888a1e636e0412', 'shop', 'write', '2024-12-25 07:39:53.732257+00', NULL);
-INSERT INTO duetime.api_keys (id, hash, owner, role, created_at, revoked_at) VALUES ('dt_6411af2a97ae', '\x7872410b9ed9c506832ede5aeb354c2d1b0623b939d8d9d7a747f9617c39157e', 'shop', 'admin', '2024-12-25 07:39:53.733025+00', NULL);
-INSERT INTO duetime.api_keys (id, hash, owner, role, created_at, revoked_at) VALUES ('dt_6cc52cb189dc', '\xdce49f8df04d227b5f3d28a959473968800c587e590e305936a8417fd9941e53', 'shop', 'admin', '2024-12-25 07:39:53.733659+00', '2024-12-25 07:39:53.734956+00');
+INSERT INTO duetime.api_keys (id, hash, owner, role, created_at, revoked_at) VALUES ('dt_b39732c5b616', '\xe48d79f5971b830de2f68247e9ab7f6fc47a80604b52f222d0cf6c67ec2cf2f5', 'shop', 'read', '2024-12-25 08:00:52.948214+00', NULL);
+INSERT INTO duetime.api_keys (id, hash, owner, role, created_at, revoked_at) VALUES ('dt_c46ca1f1fe83', '\xae07e1b736810bc26989f80447e27da199a5f1d42616dd471f9bb1b1ed4eb080', 'shop', 'write', '2024-12-25 08:00:52.949728+00', NULL);
+INSERT INTO duetime.api_keys (id, hash, owner, role, created_at, revoked_at) VALUES ('dt_3d491fa0d640', '\x9a1a97dc59a17c91a5ed4170b46846a86867c5a461d5f016d26f386a79c2f0db', 'shop', 'admin', '2024-12-25 08:00:52.950167+00', NULL);
+INSERT INTO duetime.api_keys (id, hash, owner, role, created_at, revoked_at) VALUES ('dt_684e1b98812d', '\xb13ef30fbb8946efacfc9959b9192d727f35b956df58fe379adcc59f76d48b28', 'shop', 'admin', '2024-12-25 08:00:52.950575+00', '2024-12-25 08:00:52.951505+00');
 
 
-INSERT INTO duetime.dead_jobs (id, run_at, scheduled_for, created_at, finished_at, timeout, backoff_initial, backoff_max, expires_after, started_at, first_started_at, schedule_id, fence, attempt, max_attempts, status, queue, urgency, type, owner, key, executor, traceparent, payload, result, error, attempts) VALUES ('0193fcc2-1544-7018-80f3-8c33d626c2af', '2024-12-25 07:39:58.148509+00', '2024-12-25 07:39:58.148509+00', '2024-12-25 07:39:58.148509+00', '2024-12-25 07:39:58.177915+00', 900, 1, 3600, NULL, '2024-12-25 07:39:58.151978+00', '2024-12-25 07:39:58.151978+00', NULL, 1, 1, 1, 'dead', 'default', 'normal', 'fail', 'shop', 'dead', 'vm-764-700e', NULL, '2', NULL, 'RuntimeError: attempt 1 went wrong
+INSERT INTO duetime.dead_jobs (id, run_at, scheduled_for, created_at, finished_at, timeout, backoff_initial, backoff_max, expires_after, started_at, first_started_at, schedule_id, fence, attempt, max_attempts, status, queue, urgency, type, owner, key, executor, traceparent, payload, result, error, attempts) VALUES ('0193fcd5-45c4-7dfc-8667-81e637932aef', '2024-12-25 08:00:55.753088+00', '2024-12-25 08:00:55.753088+00', '2024-12-25 08:00:55.753088+00', '2024-12-25 08:00:55.781084+00', 900, 1, 3600, NULL, '2024-12-25 08:00:55.75912+00', '2024-12-25 08:00:55.75912+00', NULL, 1, 1, 1, 'dead', 'default', 'normal', 'fail', 'shop', 'dead', 'vm-17941-dd19', NULL, '2', NULL, 'RuntimeError: attempt 1 went wrong
 
 Traceback (most recent call last):
   File "tests/support/handlers.py", line 67, in fail
     raise RuntimeError(f"attempt {job.attempt} went wrong")
-RuntimeError: attempt 1 went wrong', '{"{\"error\": \"RuntimeError: attempt 1 went wrong\\n\\nTraceback (most recent call last):\\n  File \\\"tests/support/handlers.py\\\", line 67, in fail\\n    raise RuntimeError(f\\\"attempt {job.attempt} went wrong\\\")\\nRuntimeError: attempt 1 went wrong\", \"attempt\": 1, \"outcome\": \"failed\", \"executor\": \"vm-764-700e\", \"started_at\": \"2024-12-25T07:39:58.151978+00:00\", \"finished_at\": \"2024-12-25T07:39:58.177915+00:00\"}"}');
+RuntimeError: attempt 1 went wrong', '{"{\"error\": \"RuntimeError: attempt 1 went wrong\\n\\nTraceback (most recent call last):\\n  File \\\"tests/support/handlers.py\\\", line 67, in fail\\n    raise RuntimeError(f\\\"attempt {job.attempt} went wrong\\\")\\nRuntimeError: attempt 1 went wrong\", \"attempt\": 1, \"outcome\": \"failed\", \"executor\": \"vm-17941-dd19\", \"started_at\": \"2024-12-25T08:00:55.75912+00:00\", \"finished_at\": \"2024-12-25T08:00:55.781084+00:00\"}"}');
 
 
-INSERT INTO duetime.history_20241225 (id, run_at, scheduled_for, created_at, finished_at, timeout, backoff_initial, backoff_max, expires_after, started_at, first_started_at, schedule_id, fence, attempt, max_attempts, status, queue, urgency, type, owner, key, executor, traceparent, payload, result, error, attempts) VALUES ('0193fcc2-1519-7000-8553-1d06f652978e', '2024-12-25 07:39:58.105+00', '2024-12-25 07:39:58.105+00', '2024-12-25 07:39:57.690826+00', '2024-12-25 07:39:58.114538+00', 900, 1, 3600, NULL, '2024-12-25 07:39:58.106191+00', '2024-12-25 07:39:58.106191+00', '0193fcc2-117b-7ea0-8837-19aaea639e4e', 1, 1, 20, 'done', 'default', 'normal', 'note', 'shop', NULL, 'vm-764-700e', NULL, 'null', NULL, NULL, NULL);
-INSERT INTO duetime.history_20241225 (id, run_at, scheduled_for, created_at, finished_at, timeout, backoff_initial, backoff_max, expires_after, started_at, first_started_at, schedule_id, fence, attempt, max_attempts, status, queue, urgency, type, owner, key, executor, traceparent, payload, result, error, attempts) VALUES ('0193fcc2-1532-7644-80a8-2b1111f890bd', '2024-12-25 07:39:58.170494+00', '2024-12-25 07:39:58.136923+00', '2024-12-25 07:39:58.136923+00', '2024-12-25 07:39:58.22908+00', 900, 0.01, 3600, NULL, '2024-12-25 07:39:58.223731+00', '2024-12-25 07:39:58.143267+00', NULL, 2, 2, 20, 'done', 'default', 'normal', 'fail', 'shop', 'done', 'vm-764-700e', NULL, '2', '"at last"', NULL, '{"{\"error\": \"RuntimeError: attempt 1 went wrong\\n\\nTraceback (most recent call last):\\n  File \\\"tests/support/handlers.py\\\", line 67, in fail\\n    raise RuntimeError(f\\\"attempt {job.attempt} went wrong\\\")\\nRuntimeError: attempt 1 went wrong\", \"attempt\": 1, \"outcome\": \"failed\", \"executor\": \"vm-764-700e\", \"started_at\": \"2024-12-25T07:39:58.143267+00:00\", \"finished_at\": \"2024-12-25T07:39:58.160674+00:00\"}"}');
-INSERT INTO duetime.history_20241225 (id, run_at, scheduled_for, created_at, finished_at, timeout, backoff_initial, backoff_max, expires_after, started_at, first_started_at, schedule_id, fence, attempt, max_attempts, status, queue, urgency, type, owner, key, executor, traceparent, payload, result, error, attempts) VALUES ('0193fcc2-1562-7538-90e1-27dc3c9505f1', '2024-12-25 08:39:58.179332+00', '2024-12-25 08:39:58.179332+00', '2024-12-25 07:39:58.179332+00', '2024-12-25 07:39:58.240125+00', 900, 1, 3600, NULL, NULL, NULL, NULL, 0, 0, 20, 'cancelled', 'default', 'normal', 'note', 'shop', 'cancelled', NULL, NULL, 'null', NULL, NULL, NULL);
-INSERT INTO duetime.history_20241225 (id, run_at, scheduled_for, created_at, finished_at, timeout, backoff_initial, backoff_max, expires_after, started_at, first_started_at, schedule_id, fence, attempt, max_attempts, status, queue, urgency, type, owner, key, executor, traceparent, payload, result, error, attempts) VALUES ('0193fcc2-1553-73a8-9b2e-153c7abf2120', '2024-12-25 07:39:58.164126+00', '2024-12-25 07:39:58.164126+00', '2024-12-25 07:39:58.164126+00', '2024-12-25 07:39:58.580369+00', 900, 1, 3600, 0.01, NULL, NULL, NULL, 0, 0, 20, 'skipped', 'unserved', 'normal', 'note', 'shop', 'skipped', NULL, NULL, 'null', NULL, 'It expired: it had not started in time.', NULL);
+INSERT INTO duetime.history_20241225 (id, run_at, scheduled_for, created_at, finished_at, timeout, backoff_initial, backoff_max, expires_after, started_at, first_started_at, schedule_id, fence, attempt, max_attempts, status, queue, urgency, type, owner, key, executor, traceparent, payload, result, error, attempts) VALUES ('0193fcd5-4598-7000-b35b-70ef8a91954e', '2024-12-25 08:00:55.704+00', '2024-12-25 08:00:55.704+00', '2024-12-25 08:00:55.280421+00', '2024-12-25 08:00:55.711543+00', 900, 1, 3600, NULL, '2024-12-25 08:00:55.704747+00', '2024-12-25 08:00:55.704747+00', '0193fcd5-4285-7d3c-885c-65055b236d4e', 1, 1, 20, 'done', 'default', 'normal', 'note', 'shop', NULL, 'vm-17941-dd19', NULL, 'null', NULL, NULL, NULL);
+INSERT INTO duetime.history_20241225 (id, run_at, scheduled_for, created_at, finished_at, timeout, backoff_initial, backoff_max, expires_after, started_at, first_started_at, schedule_id, fence, attempt, max_attempts, status, queue, urgency, type, owner, key, executor, traceparent, payload, result, error, attempts) VALUES ('0193fcd5-45bd-7ea8-89bc-f964f8edebfd', '2024-12-25 08:00:55.766469+00', '2024-12-25 08:00:55.745765+00', '2024-12-25 08:00:55.745765+00', '2024-12-25 08:00:55.773266+00', 900, 0.01, 3600, NULL, '2024-12-25 08:00:55.767901+00', '2024-12-25 08:00:55.749558+00', NULL, 2, 2, 20, 'done', 'default', 'normal', 'fail', 'shop', 'done', 'vm-17941-dd19', NULL, '2', '"at last"', NULL, '{"{\"error\": \"RuntimeError: attempt 1 went wrong\\n\\nTraceback (most recent call last):\\n  File \\\"tests/support/handlers.py\\\", line 67, in fail\\n    raise RuntimeError(f\\\"attempt {job.attempt} went wrong\\\")\\nRuntimeError: attempt 1 went wrong\", \"attempt\": 1, \"outcome\": \"failed\", \"executor\": \"vm-17941-dd19\", \"started_at\": \"2024-12-25T08:00:55.749558+00:00\", \"finished_at\": \"2024-12-25T08:00:55.757042+00:00\"}"}');
+INSERT INTO duetime.history_20241225 (id, run_at, scheduled_for, created_at, finished_at, timeout, backoff_initial, backoff_max, expires_after, started_at, first_started_at, schedule_id, fence, attempt, max_attempts, status, queue, urgency, type, owner, key, executor, traceparent, payload, result, error, attempts) VALUES ('0193fcd5-45d4-78fc-9f3e-4f5ab317bef1', '2024-12-25 09:00:55.764981+00', '2024-12-25 09:00:55.764981+00', '2024-12-25 08:00:55.764981+00', '2024-12-25 08:00:55.797522+00', 900, 1, 3600, NULL, NULL, NULL, NULL, 0, 0, 20, 'cancelled', 'default', 'normal', 'note', 'shop', 'cancelled', NULL, NULL, 'null', NULL, NULL, NULL);
+INSERT INTO duetime.history_20241225 (id, run_at, scheduled_for, created_at, finished_at, timeout, backoff_initial, backoff_max, expires_after, started_at, first_started_at, schedule_id, fence, attempt, max_attempts, status, queue, urgency, type, owner, key, executor, traceparent, payload, result, error, attempts) VALUES ('0193fcd5-45d0-7410-82be-7ff4c6ec7ee0', '2024-12-25 08:00:55.760615+00', '2024-12-25 08:00:55.760615+00', '2024-12-25 08:00:55.760615+00', '2024-12-25 08:00:55.828313+00', 900, 1, 3600, 0.01, NULL, NULL, NULL, 0, 0, 20, 'skipped', 'unserved', 'normal', 'note', 'shop', 'skipped', NULL, NULL, 'null', NULL, 'It expired: it had not started in time.', NULL);
 
 
-INSERT INTO duetime.installation (only_row, id, database_id, shard_map, map_version, names, next_map, tzdata) VALUES (true, '494c432a-cf55-48fb-bced-11f8005e54c6', 'b92f594a-5648-4968-900c-9998df3c5434', '{b92f594a-5648-4968-900c-9998df3c5434,b92f594a-5648-4968-900c-9998df3c5434,b92f594a-5648-4968-900c-9998df3c5434,b92f594a-5648-4968-900c-9998df3c5434,b92f594a-5648-4968-900c-9998df3c5434,b92f594a-5648-4968-900c-9998df3c5434,b92f594a-5648-4968-900c-9998df3c5434,b92f594a-5648-4968-900c-9998df3c5434,b92f594a-5648-4968-900c-9998df3c5434,b92f594a-5648-4968-900c-9998df3c5434,b92f594a-5648-4968-900c-9998df3c5434,b92f594a-5648-4968-900c-9998df3c5434,b92f594a-5648-4968-900c-9998df3c5434,b92f594a-5648-4968-900c-9998df3c5434,b92f594a-5648-4968-900c-9998df3c5434,b92f594a-5648-4968-900c-9998df3c5434,b92f594a-5648-4968-900c-9998df3c5434,b92f594a-5648-4968-900c-9998df3c5434,b92f594a-5648-4968-900c-9998df3c5434,b92f594a-5648-4968-900c-9998df3c5434,b92f594a-5648-4968-900c-9998df3c5434,b92f594a-5648-4968-900c-9998df3c5434,b92f594a-5648-4968-900c-9998df3c5434,b92f594a-5648-4968-900c-9998df3c5434,b92f594a-5648-4968-900c-9998df3c5434,b92f594a-5648-4968-900c-9998df3c5434,b92f594a-5648-4968-900c-9998df3c5434,b92f594a-5648-4968-900c-9998df3c5434,b92f594a-5648-4968-900c-9998df3c5434,b92f594a-5648-4968-900c-9998df3c5434,b92f594a-5648-4968-900c-9998df3c5434,b92f594a-5648-4968-900c-9998df3c5434,b92f594a-5648-4968-900c-9998df3c5434,b92f594a-5648-4968-900c-9998df3c5434,b92f594a-5648-4968-900c-9998df3c5434,b92f594a-5648-4968-900c-9998df3c5434,b92f594a-5648-4968-900c-9998df3c5434,b92f594a-5648-4968-900c-9998df3c5434,b92f594a-5648-4968-900c-9998df3c5434,b92f594a-5648-4968-900c-9998df3c5434,b92f594a-5648-4968-900c-9998df3c5434,b92f594a-5648-4968-900c-9998df3c5434,b92f594a-5648-4968-900c-9998df3c5434,b92f594a-5648-4968-900c-9998df3c5434,b92f594a-5648-4968-900c-9998df3c5434,b92f594a-5648-4968-900c-9998df3c5434,b92f594a-5648-4968-900c-9998df3c5434,b92f594a-5648-4968-900c-9998df3c5434,b92f594a-5648-4968-900c-9998df3c5434,b92f594a-5648-4968-900c-9998df3c5434,b92f594a-5648-4968-900c-9998df3c5434,b92f594a-5648-4968-900c-9998df3c5434,b92f594a-5648-4968-900c-9998df3c5434,b92f594a-5648-4968-900c-9998df3c5434,b92f594a-5648-4968-900c-9998df3c5434,b92f594a-5648-4968-900c-9998df3c5434,b92f594a-5648-4968-900c-9998df3c5434,b92f594a-5648-4968-900c-9998df3c5434,b92f594a-5648-4968-900c-9998df3c5434,b92f594a-5648-4968-900c-9998df3c5434,b92f594a-5648-4968-900c-9998df3c5434,b92f594a-5648-4968-900c-9998df3c5434,b92f594a-5648-4968-900c-9998df3c5434,b92f594a-5648-4968-900c-9998df3c5434}', 1, '{"b92f594a-5648-4968-900c-9998df3c5434": "127.0.0.1:28442/postgres"}', NULL, '2026f');
+INSERT INTO duetime.installation (only_row, id, database_id, shard_map, map_version, names, next_map, tzdata) VALUES (true, 'a1e4650f-c662-416d-8686-6ef9b9f41c0b', 'f20741a5-8584-4104-bbcb-482d693c0972', '{f20741a5-8584-4104-bbcb-482d693c0972,f20741a5-8584-4104-bbcb-482d693c0972,f20741a5-8584-4104-bbcb-482d693c0972,f20741a5-8584-4104-bbcb-482d693c0972,f20741a5-8584-4104-bbcb-482d693c0972,f20741a5-8584-4104-bbcb-482d693c0972,f20741a5-8584-4104-bbcb-482d693c0972,f20741a5-8584-4104-bbcb-482d693c0972,f20741a5-8584-4104-bbcb-482d693c0972,f20741a5-8584-4104-bbcb-482d693c0972,f20741a5-8584-4104-bbcb-482d693c0972,f20741a5-8584-4104-bbcb-482d693c0972,f20741a5-8584-4104-bbcb-482d693c0972,f20741a5-8584-4104-bbcb-482d693c0972,f20741a5-8584-4104-bbcb-482d693c0972,f20741a5-8584-4104-bbcb-482d693c0972,f20741a5-8584-4104-bbcb-482d693c0972,f20741a5-8584-4104-bbcb-482d693c0972,f20741a5-8584-4104-bbcb-482d693c0972,f20741a5-8584-4104-bbcb-482d693c0972,f20741a5-8584-4104-bbcb-482d693c0972,f20741a5-8584-4104-bbcb-482d693c0972,f20741a5-8584-4104-bbcb-482d693c0972,f20741a5-8584-4104-bbcb-482d693c0972,f20741a5-8584-4104-bbcb-482d693c0972,f20741a5-8584-4104-bbcb-482d693c0972,f20741a5-8584-4104-bbcb-482d693c0972,f20741a5-8584-4104-bbcb-482d693c0972,f20741a5-8584-4104-bbcb-482d693c0972,f20741a5-8584-4104-bbcb-482d693c0972,f20741a5-8584-4104-bbcb-482d693c0972,f20741a5-8584-4104-bbcb-482d693c0972,f20741a5-8584-4104-bbcb-482d693c0972,f20741a5-8584-4104-bbcb-482d693c0972,f20741a5-8584-4104-bbcb-482d693c0972,f20741a5-8584-4104-bbcb-482d693c0972,f20741a5-8584-4104-bbcb-482d693c0972,f20741a5-8584-4104-bbcb-482d693c0972,f20741a5-8584-4104-bbcb-482d693c0972,f20741a5-8584-4104-bbcb-482d693c0972,f20741a5-8584-4104-bbcb-482d693c0972,f20741a5-8584-4104-bbcb-482d693c0972,f20741a5-8584-4104-bbcb-482d693c0972,f20741a5-8584-4104-bbcb-482d693c0972,f20741a5-8584-4104-bbcb-482d693c0972,f20741a5-8584-4104-bbcb-482d693c0972,f20741a5-8584-4104-bbcb-482d693c0972,f20741a5-8584-4104-bbcb-482d693c0972,f20741a5-8584-4104-bbcb-482d693c0972,f20741a5-8584-4104-bbcb-482d693c0972,f20741a5-8584-4104-bbcb-482d693c0972,f20741a5-8584-4104-bbcb-482d693c0972,f20741a5-8584-4104-bbcb-482d693c0972,f20741a5-8584-4104-bbcb-482d693c0972,f20741a5-8584-4104-bbcb-482d693c0972,f20741a5-8584-4104-bbcb-482d693c0972,f20741a5-8584-4104-bbcb-482d693c0972,f20741a5-8584-4104-bbcb-482d693c0972,f20741a5-8584-4104-bbcb-482d693c0972,f20741a5-8584-4104-bbcb-482d693c0972,f20741a5-8584-4104-bbcb-482d693c0972,f20741a5-8584-4104-bbcb-482d693c0972,f20741a5-8584-4104-bbcb-482d693c0972,f20741a5-8584-4104-bbcb-482d693c0972}', 1, '{"f20741a5-8584-4104-bbcb-482d693c0972": "127.0.0.1:29521/postgres"}', NULL, '2026f');
 
 
-INSERT INTO duetime.jobs (id, run_at, scheduled_for, created_at, timeout, backoff_initial, backoff_max, expires_after, started_at, first_started_at, expires_at, token, schedule_id, fence, attempt, max_attempts, claimed, interrupted, awaited, queue, urgency, type, owner, key, executor, traceparent, payload, error, attempts) VALUES ('0193fcc2-1576-7058-8302-902d16a7e91f', '2025-03-25 07:39:58.229898+00', '2024-12-25 07:39:58.198804+00', '2024-12-25 07:39:58.198804+00', 900, 1, 3600, NULL, '2024-12-25 07:39:58.223731+00', '2024-12-25 07:39:58.223731+00', NULL, NULL, NULL, 1, 1, 20, false, false, false, 'default', 'normal', 'retry', 'shop', 'retrying', 'vm-764-700e', NULL, '"90 days"', 'Retry: rate limited
+INSERT INTO duetime.jobs (id, run_at, scheduled_for, created_at, timeout, backoff_initial, backoff_max, expires_after, started_at, first_started_at, expires_at, token, schedule_id, fence, attempt, max_attempts, claimed, interrupted, awaited, queue, urgency, type, owner, key, executor, traceparent, payload, error, attempts) VALUES ('0193fcd5-45e0-7584-8e53-bcfe9fe22a3c', '2107-02-14 08:00:55.776753+00', '2107-02-14 08:00:55.776753+00', '2024-12-25 08:00:55.776753+00', NULL, 1, 3600, NULL, NULL, NULL, NULL, NULL, NULL, 0, 0, 20, false, false, false, 'default', 'low', 'note', 'shop', 'later', NULL, NULL, 'null', NULL, NULL);
+INSERT INTO duetime.jobs (id, run_at, scheduled_for, created_at, timeout, backoff_initial, backoff_max, expires_after, started_at, first_started_at, expires_at, token, schedule_id, fence, attempt, max_attempts, claimed, interrupted, awaited, queue, urgency, type, owner, key, executor, traceparent, payload, error, attempts) VALUES ('0193fcd5-45e5-7d38-9d76-3d13e8ab820a', '2024-12-25 08:00:55.782222+00', '2024-12-25 08:00:55.782222+00', '2024-12-25 08:00:55.782222+00', 900, 1, 3600, NULL, NULL, NULL, NULL, NULL, NULL, 0, 0, 20, false, false, false, 'paused', 'normal', 'note', 'shop', 'paused', NULL, NULL, 'null', NULL, NULL);
+INSERT INTO duetime.jobs (id, run_at, scheduled_for, created_at, timeout, backoff_initial, backoff_max, expires_after, started_at, first_started_at, expires_at, token, schedule_id, fence, attempt, max_attempts, claimed, interrupted, awaited, queue, urgency, type, owner, key, executor, traceparent, payload, error, attempts) VALUES ('0193fcd5-45ea-7c54-804f-23c2837cd61c', '2024-12-25 08:01:25.78721+00', '2024-12-25 08:01:25.78721+00', '2024-12-25 08:00:55.78721+00', 900, 1, 3600, NULL, NULL, NULL, NULL, NULL, NULL, 0, 0, 20, false, false, false, 'default', 'high', 'note', 'shop', 'due', NULL, NULL, '{"text":"Zoë''s \"order\" \\ \u0000 🎉","big":1180591620717411303424,"nothing":null}', NULL, NULL);
+INSERT INTO duetime.jobs (id, run_at, scheduled_for, created_at, timeout, backoff_initial, backoff_max, expires_after, started_at, first_started_at, expires_at, token, schedule_id, fence, attempt, max_attempts, claimed, interrupted, awaited, queue, urgency, type, owner, key, executor, traceparent, payload, error, attempts) VALUES ('0193fcd5-45d7-7524-8ab5-fd2652c10f69', '2024-12-25 08:00:55.76771+00', '2024-12-25 08:00:55.76771+00', '2024-12-25 08:00:55.76771+00', 900, 1, 3600, NULL, '2024-12-25 08:00:55.769142+00', '2024-12-25 08:00:55.769142+00', NULL, 9094499347089087124, NULL, 1, 1, 20, false, false, false, 'default', 'normal', 'gate', 'shop', 'running', 'vm-17941-dd19', NULL, '"saved"', NULL, NULL);
+INSERT INTO duetime.jobs (id, run_at, scheduled_for, created_at, timeout, backoff_initial, backoff_max, expires_after, started_at, first_started_at, expires_at, token, schedule_id, fence, attempt, max_attempts, claimed, interrupted, awaited, queue, urgency, type, owner, key, executor, traceparent, payload, error, attempts) VALUES ('0193fcd5-45da-7f1c-911f-d9e958a7e79f', '2025-03-25 08:00:55.794239+00', '2024-12-25 08:00:55.771356+00', '2024-12-25 08:00:55.771356+00', 900, 1, 3600, NULL, '2024-12-25 08:00:55.774282+00', '2024-12-25 08:00:55.774282+00', NULL, NULL, NULL, 1, 1, 20, false, false, false, 'default', 'normal', 'retry', 'shop', 'retrying', 'vm-17941-dd19', NULL, '"90 days"', 'Retry: rate limited
 
 Traceback (most recent call last):
   File "tests/support/handlers.py", line 86, in retry_after
     raise Retry("rate limited", after=job.payload)
-duetime.job.Retry: rate limited', '{"{\"error\": \"Retry: rate limited\\n\\nTraceback (most recent call last):\\n  File \\\"tests/support/handlers.py\\\", line 86, in retry_after\\n    raise Retry(\\\"rate limited\\\", after=job.payload)\\nduetime.job.Retry: rate limited\", \"attempt\": 1, \"outcome\": \"failed\", \"executor\": \"vm-764-700e\", \"started_at\": \"2024-12-25T07:39:58.223731+00:00\", \"finished_at\": \"2024-12-25T07:39:58.229898+00:00\"}"}');
-INSERT INTO duetime.jobs (id, run_at, scheduled_for, created_at, timeout, backoff_initial, backoff_max, expires_after, started_at, first_started_at, expires_at, token, schedule_id, fence, attempt, max_attempts, claimed, interrupted, awaited, queue, urgency, type, owner, key, executor, traceparent, payload, error, attempts) VALUES ('0193fcc2-1901-7000-8553-1d06f652978e', '2024-12-25 07:39:59.105+00', '2024-12-25 07:39:59.105+00', '2024-12-25 07:39:58.626939+00', 900, 1, 3600, NULL, NULL, NULL, NULL, NULL, '0193fcc2-117b-7ea0-8837-19aaea639e4e', 0, 0, 20, false, false, false, 'default', 'normal', 'note', 'shop', NULL, NULL, NULL, 'null', NULL, NULL);
-INSERT INTO duetime.jobs (id, run_at, scheduled_for, created_at, timeout, backoff_initial, backoff_max, expires_after, started_at, first_started_at, expires_at, token, schedule_id, fence, attempt, max_attempts, claimed, interrupted, awaited, queue, urgency, type, owner, key, executor, traceparent, payload, error, attempts) VALUES ('0193fcc2-1586-786c-97ba-98c71bb59f7c', '2107-02-14 07:39:58.216538+00', '2107-02-14 07:39:58.216538+00', '2024-12-25 07:39:58.216538+00', NULL, 1, 3600, NULL, NULL, NULL, NULL, NULL, NULL, 0, 0, 20, false, false, false, 'default', 'low', 'note', 'shop', 'later', NULL, NULL, 'null', NULL, NULL);
-INSERT INTO duetime.jobs (id, run_at, scheduled_for, created_at, timeout, backoff_initial, backoff_max, expires_after, started_at, first_started_at, expires_at, token, schedule_id, fence, attempt, max_attempts, claimed, interrupted, awaited, queue, urgency, type, owner, key, executor, traceparent, payload, error, attempts) VALUES ('0193fcc2-156a-72a4-896f-fa6a6c5ee8e9', '2024-12-25 07:39:58.186725+00', '2024-12-25 07:39:58.186725+00', '2024-12-25 07:39:58.186725+00', 900, 1, 3600, NULL, '2024-12-25 07:39:58.223731+00', '2024-12-25 07:39:58.223731+00', NULL, 3200615111508334968, NULL, 1, 1, 20, false, false, false, 'default', 'normal', 'gate', 'shop', 'running', 'vm-764-700e', NULL, '"saved"', NULL, NULL);
-INSERT INTO duetime.jobs (id, run_at, scheduled_for, created_at, timeout, backoff_initial, backoff_max, expires_after, started_at, first_started_at, expires_at, token, schedule_id, fence, attempt, max_attempts, claimed, interrupted, awaited, queue, urgency, type, owner, key, executor, traceparent, payload, error, attempts) VALUES ('0193fcc2-1590-788c-99f8-be532fc3ed8a', '2024-12-25 07:39:58.225061+00', '2024-12-25 07:39:58.225061+00', '2024-12-25 07:39:58.225061+00', 900, 1, 3600, NULL, NULL, NULL, NULL, NULL, NULL, 0, 0, 20, false, false, false, 'paused', 'normal', 'note', 'shop', 'paused', NULL, NULL, 'null', NULL, NULL);
-INSERT INTO duetime.jobs (id, run_at, scheduled_for, created_at, timeout, backoff_initial, backoff_max, expires_after, started_at, first_started_at, expires_at, token, schedule_id, fence, attempt, max_attempts, claimed, interrupted, awaited, queue, urgency, type, owner, key, executor, traceparent, payload, error, attempts) VALUES ('0193fcc2-159b-7728-8072-c88349c899dc', '2024-12-25 07:40:28.235952+00', '2024-12-25 07:40:28.235952+00', '2024-12-25 07:39:58.235952+00', 900, 1, 3600, NULL, NULL, NULL, NULL, NULL, NULL, 0, 0, 20, false, false, false, 'default', 'high', 'note', 'shop', 'due', NULL, NULL, '{"text":"Zoë''s \"order\" \\ \u0000 🎉","big":1180591620717411303424,"nothing":null}', NULL, NULL);
+duetime.job.Retry: rate limited', '{"{\"error\": \"Retry: rate limited\\n\\nTraceback (most recent call last):\\n  File \\\"tests/support/handlers.py\\\", line 86, in retry_after\\n    raise Retry(\\\"rate limited\\\", after=job.payload)\\nduetime.job.Retry: rate limited\", \"attempt\": 1, \"outcome\": \"failed\", \"executor\": \"vm-17941-dd19\", \"started_at\": \"2024-12-25T08:00:55.774282+00:00\", \"finished_at\": \"2024-12-25T08:00:55.794239+00:00\"}"}');
 
 
-INSERT INTO duetime.keys (digest, job_id, fingerprint) VALUES ('\x568065a7064b6b49c1ee654b7585713d', '0193fcc2-1532-7644-80a8-2b1111f890bd', '\x11d7e4261df25523f5bbd7bea77fb725');
-INSERT INTO duetime.keys (digest, job_id, fingerprint) VALUES ('\xfb281081b6194323ebd0fd9c732b92ef', '0193fcc2-1544-7018-80f3-8c33d626c2af', '\x9d2533373ef5c55f1db0baed40e58633');
-INSERT INTO duetime.keys (digest, job_id, fingerprint) VALUES ('\xa6550e958e22a3f2fa3d9e5fbb800c60', '0193fcc2-1553-73a8-9b2e-153c7abf2120', '\xe1ba1ba3fec78e5d9a8c8fd4537843f1');
-INSERT INTO duetime.keys (digest, job_id, fingerprint) VALUES ('\x064dcaf06836baae939a725de9c6b269', '0193fcc2-156a-72a4-896f-fa6a6c5ee8e9', '\xc3e1cba529b0dfde34dfd76ed4b55f89');
-INSERT INTO duetime.keys (digest, job_id, fingerprint) VALUES ('\x4e38ffe0164c27df254018be02079e9f', '0193fcc2-1576-7058-8302-902d16a7e91f', '\xc261095421a346f29ca884c842b772a5');
-INSERT INTO duetime.keys (digest, job_id, fingerprint) VALUES ('\xa1e1d11c483422d84e26c4bdb09af3fc', '0193fcc2-1586-786c-97ba-98c71bb59f7c', '\x61fc98242d0b4792d086e1847d76b1ec');
-INSERT INTO duetime.keys (digest, job_id, fingerprint) VALUES ('\xb28c1754391fc8ec40837b529b8ec7ca', '0193fcc2-1590-788c-99f8-be532fc3ed8a', '\xc6938728fc56e0339b57d4be78e4dbf0');
-INSERT INTO duetime.keys (digest, job_id, fingerprint) VALUES ('\xc976c5d105c7ad5e60f5b8d0ca8dcc5c', '0193fcc2-159b-7728-8072-c88349c899dc', '\xd7703fa63493bf24d616e3dc28cad066');
+INSERT INTO duetime.keys (digest, job_id, fingerprint) VALUES ('\x568065a7064b6b49c1ee654b7585713d', '0193fcd5-45bd-7ea8-89bc-f964f8edebfd', '\x11d7e4261df25523f5bbd7bea77fb725');
+INSERT INTO duetime.keys (digest, job_id, fingerprint) VALUES ('\xfb281081b6194323ebd0fd9c732b92ef', '0193fcd5-45c4-7dfc-8667-81e637932aef', '\x9d2533373ef5c55f1db0baed40e58633');
+INSERT INTO duetime.keys (digest, job_id, fingerprint) VALUES ('\xa6550e958e22a3f2fa3d9e5fbb800c60', '0193fcd5-45d0-7410-82be-7ff4c6ec7ee0', '\xe1ba1ba3fec78e5d9a8c8fd4537843f1');
+INSERT INTO duetime.keys (digest, job_id, fingerprint) VALUES ('\x064dcaf06836baae939a725de9c6b269', '0193fcd5-45d7-7524-8ab5-fd2652c10f69', '\xc3e1cba529b0dfde34dfd76ed4b55f89');
+INSERT INTO duetime.keys (digest, job_id, fingerprint) VALUES ('\x4e38ffe0164c27df254018be02079e9f', '0193fcd5-45da-7f1c-911f-d9e958a7e79f', '\xc261095421a346f29ca884c842b772a5');
+INSERT INTO duetime.keys (digest, job_id, fingerprint) VALUES ('\xa1e1d11c483422d84e26c4bdb09af3fc', '0193fcd5-45e0-7584-8e53-bcfe9fe22a3c', '\x61fc98242d0b4792d086e1847d76b1ec');
+INSERT INTO duetime.keys (digest, job_id, fingerprint) VALUES ('\xb28c1754391fc8ec40837b529b8ec7ca', '0193fcd5-45e5-7d38-9d76-3d13e8ab820a', '\xc6938728fc56e0339b57d4be78e4dbf0');
+INSERT INTO duetime.keys (digest, job_id, fingerprint) VALUES ('\xc976c5d105c7ad5e60f5b8d0ca8dcc5c', '0193fcd5-45ea-7c54-804f-23c2837cd61c', '\xd7703fa63493bf24d616e3dc28cad066');
 
 
 INSERT INTO duetime.lanes (queue, urgency) VALUES ('default', 'high');
@@ -854,101 +868,103 @@ INSERT INTO duetime.lanes (queue, urgency) VALUES ('default', 'low');
 INSERT INTO duetime.lanes (queue, urgency) VALUES ('default', 'normal');
 
 
-INSERT INTO duetime.leases (token, renewed_at, expires_at, job_ids, released) VALUES (7186314180548582904, '2024-12-25 07:39:58.106191+00', '2024-12-25 07:40:28.106191+00', '{0193fcc2-1519-7000-8553-1d06f652978e}', '{}');
-INSERT INTO duetime.leases (token, renewed_at, expires_at, job_ids, released) VALUES (5797168362102013444, '2024-12-25 07:39:58.143267+00', '2024-12-25 07:40:28.143267+00', '{0193fcc2-1532-7644-80a8-2b1111f890bd}', '{}');
-INSERT INTO duetime.leases (token, renewed_at, expires_at, job_ids, released) VALUES (4910873920778835011, '2024-12-25 07:39:58.151978+00', '2024-12-25 07:40:28.151978+00', '{0193fcc2-1544-7018-80f3-8c33d626c2af}', '{}');
-INSERT INTO duetime.leases (token, renewed_at, expires_at, job_ids, released) VALUES (3200615111508334968, '2024-12-25 07:39:58.223731+00', '2024-12-25 07:40:28.223731+00', '{0193fcc2-1532-7644-80a8-2b1111f890bd,0193fcc2-156a-72a4-896f-fa6a6c5ee8e9,0193fcc2-1576-7058-8302-902d16a7e91f}', '{}');
+INSERT INTO duetime.leases (token, renewed_at, expires_at, job_ids, released) VALUES (8022206217480738011, '2024-12-25 08:00:55.704747+00', '2024-12-25 08:01:25.704747+00', '{0193fcd5-4598-7000-b35b-70ef8a91954e}', '{}');
+INSERT INTO duetime.leases (token, renewed_at, expires_at, job_ids, released) VALUES (6798915079608433117, '2024-12-25 08:00:55.749558+00', '2024-12-25 08:01:25.749558+00', '{0193fcd5-45bd-7ea8-89bc-f964f8edebfd}', '{}');
+INSERT INTO duetime.leases (token, renewed_at, expires_at, job_ids, released) VALUES (5688842182307938552, '2024-12-25 08:00:55.75912+00', '2024-12-25 08:01:25.75912+00', '{0193fcd5-45c4-7dfc-8667-81e637932aef}', '{}');
+INSERT INTO duetime.leases (token, renewed_at, expires_at, job_ids, released) VALUES (5017471886734143998, '2024-12-25 08:00:55.767901+00', '2024-12-25 08:01:25.767901+00', '{0193fcd5-45bd-7ea8-89bc-f964f8edebfd}', '{}');
+INSERT INTO duetime.leases (token, renewed_at, expires_at, job_ids, released) VALUES (9094499347089087124, '2024-12-25 08:00:55.769142+00', '2024-12-25 08:01:25.769142+00', '{0193fcd5-45d7-7524-8ab5-fd2652c10f69}', '{}');
+INSERT INTO duetime.leases (token, renewed_at, expires_at, job_ids, released) VALUES (4649409848622839243, '2024-12-25 08:00:55.774282+00', '2024-12-25 08:01:25.774282+00', '{0193fcd5-45da-7f1c-911f-d9e958a7e79f}', '{}');
 
 
-INSERT INTO duetime.migrations (version, name, usable_from, applied_at) VALUES (1, 'installation', 1, '2024-12-25 07:39:53.518979+00');
-INSERT INTO duetime.migrations (version, name, usable_from, applied_at) VALUES (2, 'jobs', 2, '2024-12-25 07:39:53.518979+00');
-INSERT INTO duetime.migrations (version, name, usable_from, applied_at) VALUES (3, 'schedules', 3, '2024-12-25 07:39:53.518979+00');
-INSERT INTO duetime.migrations (version, name, usable_from, applied_at) VALUES (4, 'enqueue', 4, '2024-12-25 07:39:53.518979+00');
-INSERT INTO duetime.migrations (version, name, usable_from, applied_at) VALUES (5, 'activity', 5, '2024-12-25 07:39:53.518979+00');
+INSERT INTO duetime.migrations (version, name, usable_from, applied_at) VALUES (1, 'installation', 1, '2024-12-25 08:00:52.781808+00');
+INSERT INTO duetime.migrations (version, name, usable_from, applied_at) VALUES (2, 'jobs', 2, '2024-12-25 08:00:52.781808+00');
+INSERT INTO duetime.migrations (version, name, usable_from, applied_at) VALUES (3, 'schedules', 3, '2024-12-25 08:00:52.781808+00');
+INSERT INTO duetime.migrations (version, name, usable_from, applied_at) VALUES (4, 'enqueue', 4, '2024-12-25 08:00:52.781808+00');
+INSERT INTO duetime.migrations (version, name, usable_from, applied_at) VALUES (5, 'activity', 5, '2024-12-25 08:00:52.781808+00');
 
 
-INSERT INTO duetime.processes (name, service, started_at, seen_at, expires_at, details) VALUES ('vm-762-2124', 'api', '2024-12-25 07:39:56.66272+00', '2024-12-25 07:39:58.667927+00', '2024-12-25 07:40:01.667927+00', '{"broker": null, "version": "0.1.0", "clock_offset": 63072000.0}');
-INSERT INTO duetime.processes (name, service, started_at, seen_at, expires_at, details) VALUES ('vm-763-4a26', 'dispatcher', '2024-12-25 07:39:56.986924+00', '2024-12-25 07:39:58.522693+00', '2024-12-25 07:40:01.522693+00', '{"broker": null, "version": "0.1.0", "clock_offset": 63072000.0}');
-INSERT INTO duetime.processes (name, service, started_at, seen_at, expires_at, details) VALUES ('vm-764-700e', 'executor', '2024-12-25 07:39:56.663042+00', '2024-12-25 07:39:57.750264+00', '2024-12-25 07:40:02.750264+00', '{"types": ["block", "deaf_thread", "duetime.echo", "exit", "fail", "gate", "note", "odd", "polite_thread", "reject", "retry", "sleep", "snooze"], "broker": null, "queues": ["default"], "running": 0, "version": "0.1.0", "draining": false, "urgencies": ["high", "normal", "low"], "concurrency": 100, "clock_offset": 63072000.0}');
+INSERT INTO duetime.processes (name, service, started_at, seen_at, expires_at, details) VALUES ('vm-17940-3ac3', 'dispatcher', '2024-12-25 08:00:54.754907+00', '2024-12-25 08:00:55.525672+00', '2024-12-25 08:00:58.525672+00', '{"broker": null, "version": "0.1.0", "clock_offset": 63072000.0}');
+INSERT INTO duetime.processes (name, service, started_at, seen_at, expires_at, details) VALUES ('vm-17941-dd19', 'executor', '2024-12-25 08:00:54.476552+00', '2024-12-25 08:00:55.524959+00', '2024-12-25 08:01:00.524959+00', '{"types": ["block", "deaf_thread", "duetime.echo", "exit", "fail", "gate", "note", "odd", "polite_thread", "reject", "retry", "sleep", "snooze"], "broker": null, "queues": ["default"], "running": 0, "version": "0.1.0", "draining": false, "urgencies": ["high", "normal", "low"], "concurrency": 100, "clock_offset": 63072000.0}');
+INSERT INTO duetime.processes (name, service, started_at, seen_at, expires_at, details) VALUES ('vm-17939-24a3', 'api', '2024-12-25 08:00:54.830295+00', '2024-12-25 08:00:55.831655+00', '2024-12-25 08:00:58.831655+00', '{"broker": null, "version": "0.1.0", "clock_offset": 63072000.0}');
 
 
-INSERT INTO duetime.queues (name, paused, changed_at) VALUES ('paused', true, '2024-12-25 07:39:57.136005+00');
+INSERT INTO duetime.queues (name, paused, changed_at) VALUES ('paused', true, '2024-12-25 08:00:54.885695+00');
 
 
-INSERT INTO duetime.schedule_progress (id, next_slot, watched_from, last_slot, wake_at, silent_at, last_start_at, last_finish_at, last_success_at, open_from, paused_at, pauses, skipping_from, skipping_for, triggered, error) VALUES ('0193fcc2-115f-7384-9f88-530b3d16ff10', '2024-12-25 08:00:00+00', '2024-12-25 07:44:29.727642+00', NULL, '2024-12-25 08:02:38.933135+00', '2024-12-26 08:09:32.576+00', NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, false, NULL);
-INSERT INTO duetime.schedule_progress (id, next_slot, watched_from, last_slot, wake_at, silent_at, last_start_at, last_finish_at, last_success_at, open_from, paused_at, pauses, skipping_from, skipping_for, triggered, error) VALUES ('0193fcc2-1184-7828-90f3-05101f4a9043', '2024-12-25 08:00:00+00', '2024-12-25 07:39:57.188826+00', NULL, NULL, NULL, NULL, NULL, NULL, NULL, '2024-12-25 07:39:57.188826+00', NULL, NULL, NULL, false, NULL);
-INSERT INTO duetime.schedule_progress (id, next_slot, watched_from, last_slot, wake_at, silent_at, last_start_at, last_finish_at, last_success_at, open_from, paused_at, pauses, skipping_from, skipping_for, triggered, error) VALUES ('0193fcc2-117b-7ea0-8837-19aaea639e4e', '2024-12-25 07:40:00.105+00', '2024-12-25 07:39:57.180293+00', '2024-12-25 07:39:59.105+00', '2024-12-25 07:39:59.605+00', '2024-12-25 07:45:00.105+00', '2024-12-25 07:39:58.106191+00', '2024-12-25 07:39:58.114538+00', '2024-12-25 07:39:58.114538+00', '0193fcc2-1901-7000-8553-1d06f652978e', NULL, NULL, NULL, NULL, false, NULL);
+INSERT INTO duetime.schedule_progress (id, next_slot, watched_from, last_slot, wake_at, silent_at, last_start_at, last_finish_at, last_success_at, open_from, paused_at, pauses, skipping_from, skipping_for, triggered, error) VALUES ('0193fcd5-4271-7558-9c15-c642ff703750', '2024-12-26 08:00:00+00', '2024-12-25 08:01:18.599561+00', NULL, '2024-12-26 07:56:07.406378+00', '2024-12-27 08:05:23.702+00', NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, false, NULL);
+INSERT INTO duetime.schedule_progress (id, next_slot, watched_from, last_slot, wake_at, silent_at, last_start_at, last_finish_at, last_success_at, open_from, paused_at, pauses, skipping_from, skipping_for, triggered, error) VALUES ('0193fcd5-428c-7e80-89da-4aa20d09af83', '2024-12-25 09:00:00+00', '2024-12-25 08:00:54.925114+00', NULL, NULL, NULL, NULL, NULL, NULL, NULL, '2024-12-25 08:00:54.925114+00', NULL, NULL, NULL, false, NULL);
+INSERT INTO duetime.schedule_progress (id, next_slot, watched_from, last_slot, wake_at, silent_at, last_start_at, last_finish_at, last_success_at, open_from, paused_at, pauses, skipping_from, skipping_for, triggered, error) VALUES ('0193fcd5-4285-7d3c-885c-65055b236d4e', '2024-12-25 08:00:56.704+00', '2024-12-25 08:00:54.918046+00', '2024-12-25 08:00:55.704+00', '2024-12-25 08:00:56.204+00', '2024-12-25 08:05:56.704+00', NULL, NULL, NULL, '0193fcd5-4598-7000-b35b-70ef8a91954e', NULL, NULL, NULL, NULL, false, NULL);
 
 
-INSERT INTO duetime.schedules (id, created_at, updated_at, start_at, end_at, misfire_grace, spread, alert_after, timeout, backoff_initial, backoff_max, expires_after, max_attempts, owner, name, fingerprint, spec, time_zone, on_gap, on_repeat, misfire, overlap, queue, urgency, type, payload) VALUES ('0193fcc2-115f-7384-9f88-530b3d16ff10', '2024-12-25 07:39:57.151642+00', '2024-12-25 07:39:57.151642+00', NULL, NULL, 300, 300, NULL, 900, 1, 3600, NULL, 20, 'shop', 'daily', '\xbdb6ccecd829c3c357171b8959d2c3c8', '0 9 * * *', 'Europe/Berlin', 'run', 'first', 'run_once', 'skip', 'default', 'normal', 'note', 'null');
-INSERT INTO duetime.schedules (id, created_at, updated_at, start_at, end_at, misfire_grace, spread, alert_after, timeout, backoff_initial, backoff_max, expires_after, max_attempts, owner, name, fingerprint, spec, time_zone, on_gap, on_repeat, misfire, overlap, queue, urgency, type, payload) VALUES ('0193fcc2-117b-7ea0-8837-19aaea639e4e', '2024-12-25 07:39:57.180293+00', '2024-12-25 07:39:57.180293+00', NULL, NULL, 300, 0, NULL, 900, 1, 3600, NULL, 20, 'shop', 'often', '\x5fd6b9e444fd89fda52def75a125b5f3', 'every 1s', 'UTC', 'run', 'first', 'run_once', 'skip', 'default', 'normal', 'note', 'null');
-INSERT INTO duetime.schedules (id, created_at, updated_at, start_at, end_at, misfire_grace, spread, alert_after, timeout, backoff_initial, backoff_max, expires_after, max_attempts, owner, name, fingerprint, spec, time_zone, on_gap, on_repeat, misfire, overlap, queue, urgency, type, payload) VALUES ('0193fcc2-1184-7828-90f3-05101f4a9043', '2024-12-25 07:39:57.188826+00', '2024-12-25 07:39:57.188826+00', NULL, NULL, 300, 0, NULL, 900, 1, 3600, NULL, 20, 'shop', 'paused', '\xab6abda79fd530cb305f4c0f5da14a69', '@hourly', 'UTC', 'run', 'first', 'skip', 'wait', 'default', 'normal', 'note', 'null');
+INSERT INTO duetime.schedules (id, created_at, updated_at, start_at, end_at, misfire_grace, spread, alert_after, timeout, backoff_initial, backoff_max, expires_after, max_attempts, owner, name, fingerprint, spec, time_zone, on_gap, on_repeat, misfire, overlap, queue, urgency, type, payload) VALUES ('0193fcd5-4271-7558-9c15-c642ff703750', '2024-12-25 08:00:54.897561+00', '2024-12-25 08:00:54.897561+00', NULL, NULL, 300, 300, NULL, 900, 1, 3600, NULL, 20, 'shop', 'daily', '\xbdb6ccecd829c3c357171b8959d2c3c8', '0 9 * * *', 'Europe/Berlin', 'run', 'first', 'run_once', 'skip', 'default', 'normal', 'note', 'null');
+INSERT INTO duetime.schedules (id, created_at, updated_at, start_at, end_at, misfire_grace, spread, alert_after, timeout, backoff_initial, backoff_max, expires_after, max_attempts, owner, name, fingerprint, spec, time_zone, on_gap, on_repeat, misfire, overlap, queue, urgency, type, payload) VALUES ('0193fcd5-4285-7d3c-885c-65055b236d4e', '2024-12-25 08:00:54.918046+00', '2024-12-25 08:00:54.918046+00', NULL, NULL, 300, 0, NULL, 900, 1, 3600, NULL, 20, 'shop', 'often', '\x5fd6b9e444fd89fda52def75a125b5f3', 'every 1s', 'UTC', 'run', 'first', 'run_once', 'skip', 'default', 'normal', 'note', 'null');
+INSERT INTO duetime.schedules (id, created_at, updated_at, start_at, end_at, misfire_grace, spread, alert_after, timeout, backoff_initial, backoff_max, expires_after, max_attempts, owner, name, fingerprint, spec, time_zone, on_gap, on_repeat, misfire, overlap, queue, urgency, type, payload) VALUES ('0193fcd5-428c-7e80-89da-4aa20d09af83', '2024-12-25 08:00:54.925114+00', '2024-12-25 08:00:54.925114+00', NULL, NULL, 300, 0, NULL, 900, 1, 3600, NULL, 20, 'shop', 'paused', '\xab6abda79fd530cb305f4c0f5da14a69', '@hourly', 'UTC', 'run', 'first', 'skip', 'wait', 'default', 'normal', 'note', 'null');
 
 
-INSERT INTO duetime.shards (shard, dispatcher) VALUES (0, 'vm-763-4a26');
-INSERT INTO duetime.shards (shard, dispatcher) VALUES (1, 'vm-763-4a26');
-INSERT INTO duetime.shards (shard, dispatcher) VALUES (2, 'vm-763-4a26');
-INSERT INTO duetime.shards (shard, dispatcher) VALUES (3, 'vm-763-4a26');
-INSERT INTO duetime.shards (shard, dispatcher) VALUES (4, 'vm-763-4a26');
-INSERT INTO duetime.shards (shard, dispatcher) VALUES (5, 'vm-763-4a26');
-INSERT INTO duetime.shards (shard, dispatcher) VALUES (6, 'vm-763-4a26');
-INSERT INTO duetime.shards (shard, dispatcher) VALUES (7, 'vm-763-4a26');
-INSERT INTO duetime.shards (shard, dispatcher) VALUES (8, 'vm-763-4a26');
-INSERT INTO duetime.shards (shard, dispatcher) VALUES (9, 'vm-763-4a26');
-INSERT INTO duetime.shards (shard, dispatcher) VALUES (10, 'vm-763-4a26');
-INSERT INTO duetime.shards (shard, dispatcher) VALUES (11, 'vm-763-4a26');
-INSERT INTO duetime.shards (shard, dispatcher) VALUES (12, 'vm-763-4a26');
-INSERT INTO duetime.shards (shard, dispatcher) VALUES (13, 'vm-763-4a26');
-INSERT INTO duetime.shards (shard, dispatcher) VALUES (14, 'vm-763-4a26');
-INSERT INTO duetime.shards (shard, dispatcher) VALUES (15, 'vm-763-4a26');
-INSERT INTO duetime.shards (shard, dispatcher) VALUES (16, 'vm-763-4a26');
-INSERT INTO duetime.shards (shard, dispatcher) VALUES (17, 'vm-763-4a26');
-INSERT INTO duetime.shards (shard, dispatcher) VALUES (18, 'vm-763-4a26');
-INSERT INTO duetime.shards (shard, dispatcher) VALUES (19, 'vm-763-4a26');
-INSERT INTO duetime.shards (shard, dispatcher) VALUES (20, 'vm-763-4a26');
-INSERT INTO duetime.shards (shard, dispatcher) VALUES (21, 'vm-763-4a26');
-INSERT INTO duetime.shards (shard, dispatcher) VALUES (22, 'vm-763-4a26');
-INSERT INTO duetime.shards (shard, dispatcher) VALUES (23, 'vm-763-4a26');
-INSERT INTO duetime.shards (shard, dispatcher) VALUES (24, 'vm-763-4a26');
-INSERT INTO duetime.shards (shard, dispatcher) VALUES (25, 'vm-763-4a26');
-INSERT INTO duetime.shards (shard, dispatcher) VALUES (26, 'vm-763-4a26');
-INSERT INTO duetime.shards (shard, dispatcher) VALUES (27, 'vm-763-4a26');
-INSERT INTO duetime.shards (shard, dispatcher) VALUES (28, 'vm-763-4a26');
-INSERT INTO duetime.shards (shard, dispatcher) VALUES (29, 'vm-763-4a26');
-INSERT INTO duetime.shards (shard, dispatcher) VALUES (30, 'vm-763-4a26');
-INSERT INTO duetime.shards (shard, dispatcher) VALUES (31, 'vm-763-4a26');
-INSERT INTO duetime.shards (shard, dispatcher) VALUES (32, 'vm-763-4a26');
-INSERT INTO duetime.shards (shard, dispatcher) VALUES (33, 'vm-763-4a26');
-INSERT INTO duetime.shards (shard, dispatcher) VALUES (34, 'vm-763-4a26');
-INSERT INTO duetime.shards (shard, dispatcher) VALUES (35, 'vm-763-4a26');
-INSERT INTO duetime.shards (shard, dispatcher) VALUES (36, 'vm-763-4a26');
-INSERT INTO duetime.shards (shard, dispatcher) VALUES (37, 'vm-763-4a26');
-INSERT INTO duetime.shards (shard, dispatcher) VALUES (38, 'vm-763-4a26');
-INSERT INTO duetime.shards (shard, dispatcher) VALUES (39, 'vm-763-4a26');
-INSERT INTO duetime.shards (shard, dispatcher) VALUES (40, 'vm-763-4a26');
-INSERT INTO duetime.shards (shard, dispatcher) VALUES (41, 'vm-763-4a26');
-INSERT INTO duetime.shards (shard, dispatcher) VALUES (42, 'vm-763-4a26');
-INSERT INTO duetime.shards (shard, dispatcher) VALUES (43, 'vm-763-4a26');
-INSERT INTO duetime.shards (shard, dispatcher) VALUES (44, 'vm-763-4a26');
-INSERT INTO duetime.shards (shard, dispatcher) VALUES (45, 'vm-763-4a26');
-INSERT INTO duetime.shards (shard, dispatcher) VALUES (46, 'vm-763-4a26');
-INSERT INTO duetime.shards (shard, dispatcher) VALUES (47, 'vm-763-4a26');
-INSERT INTO duetime.shards (shard, dispatcher) VALUES (48, 'vm-763-4a26');
-INSERT INTO duetime.shards (shard, dispatcher) VALUES (49, 'vm-763-4a26');
-INSERT INTO duetime.shards (shard, dispatcher) VALUES (50, 'vm-763-4a26');
-INSERT INTO duetime.shards (shard, dispatcher) VALUES (51, 'vm-763-4a26');
-INSERT INTO duetime.shards (shard, dispatcher) VALUES (52, 'vm-763-4a26');
-INSERT INTO duetime.shards (shard, dispatcher) VALUES (53, 'vm-763-4a26');
-INSERT INTO duetime.shards (shard, dispatcher) VALUES (54, 'vm-763-4a26');
-INSERT INTO duetime.shards (shard, dispatcher) VALUES (55, 'vm-763-4a26');
-INSERT INTO duetime.shards (shard, dispatcher) VALUES (56, 'vm-763-4a26');
-INSERT INTO duetime.shards (shard, dispatcher) VALUES (57, 'vm-763-4a26');
-INSERT INTO duetime.shards (shard, dispatcher) VALUES (58, 'vm-763-4a26');
-INSERT INTO duetime.shards (shard, dispatcher) VALUES (59, 'vm-763-4a26');
-INSERT INTO duetime.shards (shard, dispatcher) VALUES (60, 'vm-763-4a26');
-INSERT INTO duetime.shards (shard, dispatcher) VALUES (61, 'vm-763-4a26');
-INSERT INTO duetime.shards (shard, dispatcher) VALUES (62, 'vm-763-4a26');
-INSERT INTO duetime.shards (shard, dispatcher) VALUES (63, 'vm-763-4a26');
+INSERT INTO duetime.shards (shard, dispatcher) VALUES (0, 'vm-17940-3ac3');
+INSERT INTO duetime.shards (shard, dispatcher) VALUES (1, 'vm-17940-3ac3');
+INSERT INTO duetime.shards (shard, dispatcher) VALUES (2, 'vm-17940-3ac3');
+INSERT INTO duetime.shards (shard, dispatcher) VALUES (3, 'vm-17940-3ac3');
+INSERT INTO duetime.shards (shard, dispatcher) VALUES (4, 'vm-17940-3ac3');
+INSERT INTO duetime.shards (shard, dispatcher) VALUES (5, 'vm-17940-3ac3');
+INSERT INTO duetime.shards (shard, dispatcher) VALUES (6, 'vm-17940-3ac3');
+INSERT INTO duetime.shards (shard, dispatcher) VALUES (7, 'vm-17940-3ac3');
+INSERT INTO duetime.shards (shard, dispatcher) VALUES (8, 'vm-17940-3ac3');
+INSERT INTO duetime.shards (shard, dispatcher) VALUES (9, 'vm-17940-3ac3');
+INSERT INTO duetime.shards (shard, dispatcher) VALUES (10, 'vm-17940-3ac3');
+INSERT INTO duetime.shards (shard, dispatcher) VALUES (11, 'vm-17940-3ac3');
+INSERT INTO duetime.shards (shard, dispatcher) VALUES (12, 'vm-17940-3ac3');
+INSERT INTO duetime.shards (shard, dispatcher) VALUES (13, 'vm-17940-3ac3');
+INSERT INTO duetime.shards (shard, dispatcher) VALUES (14, 'vm-17940-3ac3');
+INSERT INTO duetime.shards (shard, dispatcher) VALUES (15, 'vm-17940-3ac3');
+INSERT INTO duetime.shards (shard, dispatcher) VALUES (16, 'vm-17940-3ac3');
+INSERT INTO duetime.shards (shard, dispatcher) VALUES (17, 'vm-17940-3ac3');
+INSERT INTO duetime.shards (shard, dispatcher) VALUES (18, 'vm-17940-3ac3');
+INSERT INTO duetime.shards (shard, dispatcher) VALUES (19, 'vm-17940-3ac3');
+INSERT INTO duetime.shards (shard, dispatcher) VALUES (20, 'vm-17940-3ac3');
+INSERT INTO duetime.shards (shard, dispatcher) VALUES (21, 'vm-17940-3ac3');
+INSERT INTO duetime.shards (shard, dispatcher) VALUES (22, 'vm-17940-3ac3');
+INSERT INTO duetime.shards (shard, dispatcher) VALUES (23, 'vm-17940-3ac3');
+INSERT INTO duetime.shards (shard, dispatcher) VALUES (24, 'vm-17940-3ac3');
+INSERT INTO duetime.shards (shard, dispatcher) VALUES (25, 'vm-17940-3ac3');
+INSERT INTO duetime.shards (shard, dispatcher) VALUES (26, 'vm-17940-3ac3');
+INSERT INTO duetime.shards (shard, dispatcher) VALUES (27, 'vm-17940-3ac3');
+INSERT INTO duetime.shards (shard, dispatcher) VALUES (28, 'vm-17940-3ac3');
+INSERT INTO duetime.shards (shard, dispatcher) VALUES (29, 'vm-17940-3ac3');
+INSERT INTO duetime.shards (shard, dispatcher) VALUES (30, 'vm-17940-3ac3');
+INSERT INTO duetime.shards (shard, dispatcher) VALUES (31, 'vm-17940-3ac3');
+INSERT INTO duetime.shards (shard, dispatcher) VALUES (32, 'vm-17940-3ac3');
+INSERT INTO duetime.shards (shard, dispatcher) VALUES (33, 'vm-17940-3ac3');
+INSERT INTO duetime.shards (shard, dispatcher) VALUES (34, 'vm-17940-3ac3');
+INSERT INTO duetime.shards (shard, dispatcher) VALUES (35, 'vm-17940-3ac3');
+INSERT INTO duetime.shards (shard, dispatcher) VALUES (36, 'vm-17940-3ac3');
+INSERT INTO duetime.shards (shard, dispatcher) VALUES (37, 'vm-17940-3ac3');
+INSERT INTO duetime.shards (shard, dispatcher) VALUES (38, 'vm-17940-3ac3');
+INSERT INTO duetime.shards (shard, dispatcher) VALUES (39, 'vm-17940-3ac3');
+INSERT INTO duetime.shards (shard, dispatcher) VALUES (40, 'vm-17940-3ac3');
+INSERT INTO duetime.shards (shard, dispatcher) VALUES (41, 'vm-17940-3ac3');
+INSERT INTO duetime.shards (shard, dispatcher) VALUES (42, 'vm-17940-3ac3');
+INSERT INTO duetime.shards (shard, dispatcher) VALUES (43, 'vm-17940-3ac3');
+INSERT INTO duetime.shards (shard, dispatcher) VALUES (44, 'vm-17940-3ac3');
+INSERT INTO duetime.shards (shard, dispatcher) VALUES (45, 'vm-17940-3ac3');
+INSERT INTO duetime.shards (shard, dispatcher) VALUES (46, 'vm-17940-3ac3');
+INSERT INTO duetime.shards (shard, dispatcher) VALUES (47, 'vm-17940-3ac3');
+INSERT INTO duetime.shards (shard, dispatcher) VALUES (48, 'vm-17940-3ac3');
+INSERT INTO duetime.shards (shard, dispatcher) VALUES (49, 'vm-17940-3ac3');
+INSERT INTO duetime.shards (shard, dispatcher) VALUES (50, 'vm-17940-3ac3');
+INSERT INTO duetime.shards (shard, dispatcher) VALUES (51, 'vm-17940-3ac3');
+INSERT INTO duetime.shards (shard, dispatcher) VALUES (52, 'vm-17940-3ac3');
+INSERT INTO duetime.shards (shard, dispatcher) VALUES (53, 'vm-17940-3ac3');
+INSERT INTO duetime.shards (shard, dispatcher) VALUES (54, 'vm-17940-3ac3');
+INSERT INTO duetime.shards (shard, dispatcher) VALUES (55, 'vm-17940-3ac3');
+INSERT INTO duetime.shards (shard, dispatcher) VALUES (56, 'vm-17940-3ac3');
+INSERT INTO duetime.shards (shard, dispatcher) VALUES (57, 'vm-17940-3ac3');
+INSERT INTO duetime.shards (shard, dispatcher) VALUES (58, 'vm-17940-3ac3');
+INSERT INTO duetime.shards (shard, dispatcher) VALUES (59, 'vm-17940-3ac3');
+INSERT INTO duetime.shards (shard, dispatcher) VALUES (60, 'vm-17940-3ac3');
+INSERT INTO duetime.shards (shard, dispatcher) VALUES (61, 'vm-17940-3ac3');
+INSERT INTO duetime.shards (shard, dispatcher) VALUES (62, 'vm-17940-3ac3');
+INSERT INTO duetime.shards (shard, dispatcher) VALUES (63, 'vm-17940-3ac3');
 
 
 ALTER TABLE ONLY duetime.activity
