@@ -1,5 +1,6 @@
 """`enqueue` and `aenqueue` on every driver, and what transactions do to their jobs."""
 
+import asyncio
 import contextlib
 from concurrent.futures import ThreadPoolExecutor
 from datetime import timedelta
@@ -20,8 +21,9 @@ from sqlalchemy.orm import Session
 
 from duetime import Conflict, Invalid, NotFound, SetupError, TooLarge, aenqueue, enqueue
 from duetime.model import ids
-from duetime.store import migrate
-from tests.support.waiting import until
+from duetime.store import migrate, rebalancing
+from duetime.store.transfer import transfer
+from tests.support.waiting import eventually, until
 
 PAYLOAD = {"text": "nul \0, 100%s :request $1 '); -- grüße 😀", "big": 10**30, "float": 1e-7}
 
@@ -212,3 +214,43 @@ async def test_with_several_databases_jobs_stay_where_they_are_made_and_keys_are
         assert set(shards) <= held
     with psycopg.connect(urls[2]) as connection, pytest.raises(SetupError, match="holds none"):
         enqueue(connection, "note")
+
+
+@pytest.fixture
+async def two_databases(new_database):
+    """The first holds every shard."""
+    urls = [new_database(), new_database(migrated=False)]
+    await migrate(urls)
+    return urls
+
+
+async def test_jobs_are_refused_while_shards_are_being_moved(two_databases):
+    async with rebalancing.read_layout(two_databases) as layout:
+        next_map = rebalancing.plan(layout, ())
+        with psycopg.connect(two_databases[0], autocommit=True) as connection:
+            await rebalancing.begin(layout, next_map)
+            with pytest.raises(SetupError, match="being moved"):
+                enqueue(connection, "note")
+
+            for move in layout.moves_to(next_map):
+                await transfer(*move, lambda *_: contextlib.nullcontext(lambda _: None))
+            await rebalancing.end(layout, next_map)
+            assert enqueue(connection, "note").outcome == "created"
+
+
+@pytest.mark.parametrize("key", [None, "k"])
+@pytest.mark.parametrize(
+    "move", ["DELETE FROM duetime.shards", "UPDATE duetime.installation SET next_map = shard_map"]
+)
+async def test_a_job_whose_insert_waited_out_a_move_is_refused(database_url, move, key):
+    waiting = "SELECT FROM pg_locks WHERE NOT granted AND pg_backend_pid() = ANY (pg_blocking_pids(pid))"
+    with psycopg.connect(database_url, autocommit=True) as producer, psycopg.connect(database_url) as mover:
+        mover.execute("LOCK TABLE duetime.shards, duetime.keys, duetime.jobs IN EXCLUSIVE MODE")
+        call = asyncio.create_task(asyncio.to_thread(enqueue, producer, "note", key=key))
+        await eventually(lambda: mover.execute(waiting).rowcount)
+        mover.execute(move)
+        mover.commit()
+
+        with pytest.raises(SetupError, match="being moved"):
+            await call
+        assert not producer.execute("SELECT FROM duetime.jobs UNION ALL SELECT FROM duetime.keys").rowcount

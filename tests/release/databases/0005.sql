@@ -818,49 +818,49 @@ ALTER TABLE ONLY duetime.history ATTACH PARTITION duetime.history_20241226 FOR V
 ALTER TABLE ONLY duetime.history ATTACH PARTITION duetime.history_20241227 FOR VALUES FROM ('2024-12-27 00:00:00+00') TO ('2024-12-28 00:00:00+00');
 
 
-INSERT INTO duetime.api_keys (id, hash, owner, role, created_at, revoked_at) VALUES ('dt_b39732c5b616', '\xe48d79f5971b830de2f68247e9ab7f6fc47a80604b52f222d0cf6c67ec2cf2f5', 'shop', 'read', '2024-12-25 08:00:52.948214+00', NULL);
-INSERT INTO duetime.api_keys (id, hash, owner, role, created_at, revoked_at) VALUES ('dt_c46ca1f1fe83', '\xae07e1b736810bc26989f80447e27da199a5f1d42616dd471f9bb1b1ed4eb080', 'shop', 'write', '2024-12-25 08:00:52.949728+00', NULL);
-INSERT INTO duetime.api_keys (id, hash, owner, role, created_at, revoked_at) VALUES ('dt_3d491fa0d640', '\x9a1a97dc59a17c91a5ed4170b46846a86867c5a461d5f016d26f386a79c2f0db', 'shop', 'admin', '2024-12-25 08:00:52.950167+00', NULL);
-INSERT INTO duetime.api_keys (id, hash, owner, role, created_at, revoked_at) VALUES ('dt_684e1b98812d', '\xb13ef30fbb8946efacfc9959b9192d727f35b956df58fe379adcc59f76d48b28', 'shop', 'admin', '2024-12-25 08:00:52.950575+00', '2024-12-25 08:00:52.951505+00');
+INSERT INTO duetime.api_keys (id, hash, owner, role, created_at, revoked_at) VALUES ('dt_da1e12dd2f29', '\x6a4e59e4ceb5673501c8066098f8543b134c97748073b04c00df1bfa7ddfb74c', 'shop', 'read', '2024-12-25 08:01:49.700751+00', NULL);
+INSERT INTO duetime.api_keys (id, hash, owner, role, created_at, revoked_at) VALUES ('dt_1e63e587f3f0', '\x6d6d5755e107dd3efd19ddca618b32a83002620c7c9541f521b154328c2494ed', 'shop', 'write', '2024-12-25 08:01:49.702892+00', NULL);
+INSERT INTO duetime.api_keys (id, hash, owner, role, created_at, revoked_at) VALUES ('dt_cdbcedb9ba90', '\x331e79b25390eb9e74c6c05a7385b95012303acece450bbe0705b1e32ee2e82b', 'shop', 'admin', '2024-12-25 08:01:49.703824+00', NULL);
+INSERT INTO duetime.api_keys (id, hash, owner, role, created_at, revoked_at) VALUES ('dt_9290309c1643', '\x5364c13ef741e4c79df00073d8e3d9a3a16bc73fe4e4b25866ebf3e9388dcae8', 'shop', 'admin', '2024-12-25 08:01:49.704574+00', '2024-12-25 08:01:49.707353+00');
 
 
-INSERT INTO duetime.dead_jobs (id, run_at, scheduled_for, created_at, finished_at, timeout, backoff_initial, backoff_max, expires_after, started_at, first_started_at, schedule_id, fence, attempt, max_attempts, status, queue, urgency, type, owner, key, executor, traceparent, payload, result, error, attempts) VALUES ('0193fcd5-45c4-7dfc-8667-81e637932aef', '2024-12-25 08:00:55.753088+00', '2024-12-25 08:00:55.753088+00', '2024-12-25 08:00:55.753088+00', '2024-12-25 08:00:55.781084+00', 900, 1, 3600, NULL, '2024-12-25 08:00:55.75912+00', '2024-12-25 08:00:55.75912+00', NULL, 1, 1, 1, 'dead', 'default', 'normal', 'fail', 'shop', 'dead', 'vm-17941-dd19', NULL, '2', NULL, 'RuntimeError: attempt 1 went wrong
+INSERT INTO duetime.dead_jobs (id, run_at, scheduled_for, created_at, finished_at, timeout, backoff_initial, backoff_max, expires_after, started_at, first_started_at, schedule_id, fence, attempt, max_attempts, status, queue, urgency, type, owner, key, executor, traceparent, payload, result, error, attempts) VALUES ('0193fcd6-2538-7f6c-8ccf-5d2abd9c792f', '2024-12-25 08:01:52.953521+00', '2024-12-25 08:01:52.953521+00', '2024-12-25 08:01:52.953521+00', '2024-12-25 08:01:52.985103+00', 900, 1, 3600, NULL, '2024-12-25 08:01:52.95687+00', '2024-12-25 08:01:52.95687+00', NULL, 1, 1, 1, 'dead', 'default', 'normal', 'fail', 'shop', 'dead', 'vm-18377-d6f6', NULL, '2', NULL, 'RuntimeError: attempt 1 went wrong
 
 Traceback (most recent call last):
   File "tests/support/handlers.py", line 67, in fail
     raise RuntimeError(f"attempt {job.attempt} went wrong")
-RuntimeError: attempt 1 went wrong', '{"{\"error\": \"RuntimeError: attempt 1 went wrong\\n\\nTraceback (most recent call last):\\n  File \\\"tests/support/handlers.py\\\", line 67, in fail\\n    raise RuntimeError(f\\\"attempt {job.attempt} went wrong\\\")\\nRuntimeError: attempt 1 went wrong\", \"attempt\": 1, \"outcome\": \"failed\", \"executor\": \"vm-17941-dd19\", \"started_at\": \"2024-12-25T08:00:55.75912+00:00\", \"finished_at\": \"2024-12-25T08:00:55.781084+00:00\"}"}');
+RuntimeError: attempt 1 went wrong', '{"{\"error\": \"RuntimeError: attempt 1 went wrong\\n\\nTraceback (most recent call last):\\n  File \\\"tests/support/handlers.py\\\", line 67, in fail\\n    raise RuntimeError(f\\\"attempt {job.attempt} went wrong\\\")\\nRuntimeError: attempt 1 went wrong\", \"attempt\": 1, \"outcome\": \"failed\", \"executor\": \"vm-18377-d6f6\", \"started_at\": \"2024-12-25T08:01:52.95687+00:00\", \"finished_at\": \"2024-12-25T08:01:52.985103+00:00\"}"}');
 
 
-INSERT INTO duetime.history_20241225 (id, run_at, scheduled_for, created_at, finished_at, timeout, backoff_initial, backoff_max, expires_after, started_at, first_started_at, schedule_id, fence, attempt, max_attempts, status, queue, urgency, type, owner, key, executor, traceparent, payload, result, error, attempts) VALUES ('0193fcd5-4598-7000-b35b-70ef8a91954e', '2024-12-25 08:00:55.704+00', '2024-12-25 08:00:55.704+00', '2024-12-25 08:00:55.280421+00', '2024-12-25 08:00:55.711543+00', 900, 1, 3600, NULL, '2024-12-25 08:00:55.704747+00', '2024-12-25 08:00:55.704747+00', '0193fcd5-4285-7d3c-885c-65055b236d4e', 1, 1, 20, 'done', 'default', 'normal', 'note', 'shop', NULL, 'vm-17941-dd19', NULL, 'null', NULL, NULL, NULL);
-INSERT INTO duetime.history_20241225 (id, run_at, scheduled_for, created_at, finished_at, timeout, backoff_initial, backoff_max, expires_after, started_at, first_started_at, schedule_id, fence, attempt, max_attempts, status, queue, urgency, type, owner, key, executor, traceparent, payload, result, error, attempts) VALUES ('0193fcd5-45bd-7ea8-89bc-f964f8edebfd', '2024-12-25 08:00:55.766469+00', '2024-12-25 08:00:55.745765+00', '2024-12-25 08:00:55.745765+00', '2024-12-25 08:00:55.773266+00', 900, 0.01, 3600, NULL, '2024-12-25 08:00:55.767901+00', '2024-12-25 08:00:55.749558+00', NULL, 2, 2, 20, 'done', 'default', 'normal', 'fail', 'shop', 'done', 'vm-17941-dd19', NULL, '2', '"at last"', NULL, '{"{\"error\": \"RuntimeError: attempt 1 went wrong\\n\\nTraceback (most recent call last):\\n  File \\\"tests/support/handlers.py\\\", line 67, in fail\\n    raise RuntimeError(f\\\"attempt {job.attempt} went wrong\\\")\\nRuntimeError: attempt 1 went wrong\", \"attempt\": 1, \"outcome\": \"failed\", \"executor\": \"vm-17941-dd19\", \"started_at\": \"2024-12-25T08:00:55.749558+00:00\", \"finished_at\": \"2024-12-25T08:00:55.757042+00:00\"}"}');
-INSERT INTO duetime.history_20241225 (id, run_at, scheduled_for, created_at, finished_at, timeout, backoff_initial, backoff_max, expires_after, started_at, first_started_at, schedule_id, fence, attempt, max_attempts, status, queue, urgency, type, owner, key, executor, traceparent, payload, result, error, attempts) VALUES ('0193fcd5-45d4-78fc-9f3e-4f5ab317bef1', '2024-12-25 09:00:55.764981+00', '2024-12-25 09:00:55.764981+00', '2024-12-25 08:00:55.764981+00', '2024-12-25 08:00:55.797522+00', 900, 1, 3600, NULL, NULL, NULL, NULL, 0, 0, 20, 'cancelled', 'default', 'normal', 'note', 'shop', 'cancelled', NULL, NULL, 'null', NULL, NULL, NULL);
-INSERT INTO duetime.history_20241225 (id, run_at, scheduled_for, created_at, finished_at, timeout, backoff_initial, backoff_max, expires_after, started_at, first_started_at, schedule_id, fence, attempt, max_attempts, status, queue, urgency, type, owner, key, executor, traceparent, payload, result, error, attempts) VALUES ('0193fcd5-45d0-7410-82be-7ff4c6ec7ee0', '2024-12-25 08:00:55.760615+00', '2024-12-25 08:00:55.760615+00', '2024-12-25 08:00:55.760615+00', '2024-12-25 08:00:55.828313+00', 900, 1, 3600, 0.01, NULL, NULL, NULL, 0, 0, 20, 'skipped', 'unserved', 'normal', 'note', 'shop', 'skipped', NULL, NULL, 'null', NULL, 'It expired: it had not started in time.', NULL);
+INSERT INTO duetime.history_20241225 (id, run_at, scheduled_for, created_at, finished_at, timeout, backoff_initial, backoff_max, expires_after, started_at, first_started_at, schedule_id, fence, attempt, max_attempts, status, queue, urgency, type, owner, key, executor, traceparent, payload, result, error, attempts) VALUES ('0193fcd6-2513-7000-bffc-59aa5175c48e', '2024-12-25 08:01:52.915+00', '2024-12-25 08:01:52.915+00', '2024-12-25 08:01:52.43227+00', '2024-12-25 08:01:52.922413+00', 900, 1, 3600, NULL, '2024-12-25 08:01:52.915843+00', '2024-12-25 08:01:52.915843+00', '0193fcd6-21bc-7068-93cb-6ea70a3a6d4e', 1, 1, 20, 'done', 'default', 'normal', 'note', 'shop', NULL, 'vm-18377-d6f6', NULL, 'null', NULL, NULL, NULL);
+INSERT INTO duetime.history_20241225 (id, run_at, scheduled_for, created_at, finished_at, timeout, backoff_initial, backoff_max, expires_after, started_at, first_started_at, schedule_id, fence, attempt, max_attempts, status, queue, urgency, type, owner, key, executor, traceparent, payload, result, error, attempts) VALUES ('0193fcd6-252d-7944-87a1-7fa021ddd23d', '2024-12-25 08:01:52.971891+00', '2024-12-25 08:01:52.946776+00', '2024-12-25 08:01:52.946776+00', '2024-12-25 08:01:52.976642+00', 900, 0.01, 3600, NULL, '2024-12-25 08:01:52.97265+00', '2024-12-25 08:01:52.951943+00', NULL, 2, 2, 20, 'done', 'default', 'normal', 'fail', 'shop', 'done', 'vm-18377-d6f6', NULL, '2', '"at last"', NULL, '{"{\"error\": \"RuntimeError: attempt 1 went wrong\\n\\nTraceback (most recent call last):\\n  File \\\"tests/support/handlers.py\\\", line 67, in fail\\n    raise RuntimeError(f\\\"attempt {job.attempt} went wrong\\\")\\nRuntimeError: attempt 1 went wrong\", \"attempt\": 1, \"outcome\": \"failed\", \"executor\": \"vm-18377-d6f6\", \"started_at\": \"2024-12-25T08:01:52.951943+00:00\", \"finished_at\": \"2024-12-25T08:01:52.963734+00:00\"}"}');
+INSERT INTO duetime.history_20241225 (id, run_at, scheduled_for, created_at, finished_at, timeout, backoff_initial, backoff_max, expires_after, started_at, first_started_at, schedule_id, fence, attempt, max_attempts, status, queue, urgency, type, owner, key, executor, traceparent, payload, result, error, attempts) VALUES ('0193fcd6-2546-7084-9927-ba1d42302c31', '2024-12-25 09:01:52.966557+00', '2024-12-25 09:01:52.966557+00', '2024-12-25 08:01:52.966557+00', '2024-12-25 08:01:53.003008+00', 900, 1, 3600, NULL, NULL, NULL, NULL, 0, 0, 20, 'cancelled', 'default', 'normal', 'note', 'shop', 'cancelled', NULL, NULL, 'null', NULL, NULL, NULL);
+INSERT INTO duetime.history_20241225 (id, run_at, scheduled_for, created_at, finished_at, timeout, backoff_initial, backoff_max, expires_after, started_at, first_started_at, schedule_id, fence, attempt, max_attempts, status, queue, urgency, type, owner, key, executor, traceparent, payload, result, error, attempts) VALUES ('0193fcd6-253f-77dc-947e-8988143a3a60', '2024-12-25 08:01:52.959992+00', '2024-12-25 08:01:52.959992+00', '2024-12-25 08:01:52.959992+00', '2024-12-25 08:01:53.322044+00', 900, 1, 3600, 0.01, NULL, NULL, NULL, 0, 0, 20, 'skipped', 'unserved', 'normal', 'note', 'shop', 'skipped', NULL, NULL, 'null', NULL, 'It expired: it had not started in time.', NULL);
 
 
-INSERT INTO duetime.installation (only_row, id, database_id, shard_map, map_version, names, next_map, tzdata) VALUES (true, 'a1e4650f-c662-416d-8686-6ef9b9f41c0b', 'f20741a5-8584-4104-bbcb-482d693c0972', '{f20741a5-8584-4104-bbcb-482d693c0972,f20741a5-8584-4104-bbcb-482d693c0972,f20741a5-8584-4104-bbcb-482d693c0972,f20741a5-8584-4104-bbcb-482d693c0972,f20741a5-8584-4104-bbcb-482d693c0972,f20741a5-8584-4104-bbcb-482d693c0972,f20741a5-8584-4104-bbcb-482d693c0972,f20741a5-8584-4104-bbcb-482d693c0972,f20741a5-8584-4104-bbcb-482d693c0972,f20741a5-8584-4104-bbcb-482d693c0972,f20741a5-8584-4104-bbcb-482d693c0972,f20741a5-8584-4104-bbcb-482d693c0972,f20741a5-8584-4104-bbcb-482d693c0972,f20741a5-8584-4104-bbcb-482d693c0972,f20741a5-8584-4104-bbcb-482d693c0972,f20741a5-8584-4104-bbcb-482d693c0972,f20741a5-8584-4104-bbcb-482d693c0972,f20741a5-8584-4104-bbcb-482d693c0972,f20741a5-8584-4104-bbcb-482d693c0972,f20741a5-8584-4104-bbcb-482d693c0972,f20741a5-8584-4104-bbcb-482d693c0972,f20741a5-8584-4104-bbcb-482d693c0972,f20741a5-8584-4104-bbcb-482d693c0972,f20741a5-8584-4104-bbcb-482d693c0972,f20741a5-8584-4104-bbcb-482d693c0972,f20741a5-8584-4104-bbcb-482d693c0972,f20741a5-8584-4104-bbcb-482d693c0972,f20741a5-8584-4104-bbcb-482d693c0972,f20741a5-8584-4104-bbcb-482d693c0972,f20741a5-8584-4104-bbcb-482d693c0972,f20741a5-8584-4104-bbcb-482d693c0972,f20741a5-8584-4104-bbcb-482d693c0972,f20741a5-8584-4104-bbcb-482d693c0972,f20741a5-8584-4104-bbcb-482d693c0972,f20741a5-8584-4104-bbcb-482d693c0972,f20741a5-8584-4104-bbcb-482d693c0972,f20741a5-8584-4104-bbcb-482d693c0972,f20741a5-8584-4104-bbcb-482d693c0972,f20741a5-8584-4104-bbcb-482d693c0972,f20741a5-8584-4104-bbcb-482d693c0972,f20741a5-8584-4104-bbcb-482d693c0972,f20741a5-8584-4104-bbcb-482d693c0972,f20741a5-8584-4104-bbcb-482d693c0972,f20741a5-8584-4104-bbcb-482d693c0972,f20741a5-8584-4104-bbcb-482d693c0972,f20741a5-8584-4104-bbcb-482d693c0972,f20741a5-8584-4104-bbcb-482d693c0972,f20741a5-8584-4104-bbcb-482d693c0972,f20741a5-8584-4104-bbcb-482d693c0972,f20741a5-8584-4104-bbcb-482d693c0972,f20741a5-8584-4104-bbcb-482d693c0972,f20741a5-8584-4104-bbcb-482d693c0972,f20741a5-8584-4104-bbcb-482d693c0972,f20741a5-8584-4104-bbcb-482d693c0972,f20741a5-8584-4104-bbcb-482d693c0972,f20741a5-8584-4104-bbcb-482d693c0972,f20741a5-8584-4104-bbcb-482d693c0972,f20741a5-8584-4104-bbcb-482d693c0972,f20741a5-8584-4104-bbcb-482d693c0972,f20741a5-8584-4104-bbcb-482d693c0972,f20741a5-8584-4104-bbcb-482d693c0972,f20741a5-8584-4104-bbcb-482d693c0972,f20741a5-8584-4104-bbcb-482d693c0972,f20741a5-8584-4104-bbcb-482d693c0972}', 1, '{"f20741a5-8584-4104-bbcb-482d693c0972": "127.0.0.1:29521/postgres"}', NULL, '2026f');
+INSERT INTO duetime.installation (only_row, id, database_id, shard_map, map_version, names, next_map, tzdata) VALUES (true, 'bad510b4-c570-4aaf-ad62-e2ec2c6fbdea', '977c0472-5945-459b-a17d-e5d7ea5c64c4', '{977c0472-5945-459b-a17d-e5d7ea5c64c4,977c0472-5945-459b-a17d-e5d7ea5c64c4,977c0472-5945-459b-a17d-e5d7ea5c64c4,977c0472-5945-459b-a17d-e5d7ea5c64c4,977c0472-5945-459b-a17d-e5d7ea5c64c4,977c0472-5945-459b-a17d-e5d7ea5c64c4,977c0472-5945-459b-a17d-e5d7ea5c64c4,977c0472-5945-459b-a17d-e5d7ea5c64c4,977c0472-5945-459b-a17d-e5d7ea5c64c4,977c0472-5945-459b-a17d-e5d7ea5c64c4,977c0472-5945-459b-a17d-e5d7ea5c64c4,977c0472-5945-459b-a17d-e5d7ea5c64c4,977c0472-5945-459b-a17d-e5d7ea5c64c4,977c0472-5945-459b-a17d-e5d7ea5c64c4,977c0472-5945-459b-a17d-e5d7ea5c64c4,977c0472-5945-459b-a17d-e5d7ea5c64c4,977c0472-5945-459b-a17d-e5d7ea5c64c4,977c0472-5945-459b-a17d-e5d7ea5c64c4,977c0472-5945-459b-a17d-e5d7ea5c64c4,977c0472-5945-459b-a17d-e5d7ea5c64c4,977c0472-5945-459b-a17d-e5d7ea5c64c4,977c0472-5945-459b-a17d-e5d7ea5c64c4,977c0472-5945-459b-a17d-e5d7ea5c64c4,977c0472-5945-459b-a17d-e5d7ea5c64c4,977c0472-5945-459b-a17d-e5d7ea5c64c4,977c0472-5945-459b-a17d-e5d7ea5c64c4,977c0472-5945-459b-a17d-e5d7ea5c64c4,977c0472-5945-459b-a17d-e5d7ea5c64c4,977c0472-5945-459b-a17d-e5d7ea5c64c4,977c0472-5945-459b-a17d-e5d7ea5c64c4,977c0472-5945-459b-a17d-e5d7ea5c64c4,977c0472-5945-459b-a17d-e5d7ea5c64c4,977c0472-5945-459b-a17d-e5d7ea5c64c4,977c0472-5945-459b-a17d-e5d7ea5c64c4,977c0472-5945-459b-a17d-e5d7ea5c64c4,977c0472-5945-459b-a17d-e5d7ea5c64c4,977c0472-5945-459b-a17d-e5d7ea5c64c4,977c0472-5945-459b-a17d-e5d7ea5c64c4,977c0472-5945-459b-a17d-e5d7ea5c64c4,977c0472-5945-459b-a17d-e5d7ea5c64c4,977c0472-5945-459b-a17d-e5d7ea5c64c4,977c0472-5945-459b-a17d-e5d7ea5c64c4,977c0472-5945-459b-a17d-e5d7ea5c64c4,977c0472-5945-459b-a17d-e5d7ea5c64c4,977c0472-5945-459b-a17d-e5d7ea5c64c4,977c0472-5945-459b-a17d-e5d7ea5c64c4,977c0472-5945-459b-a17d-e5d7ea5c64c4,977c0472-5945-459b-a17d-e5d7ea5c64c4,977c0472-5945-459b-a17d-e5d7ea5c64c4,977c0472-5945-459b-a17d-e5d7ea5c64c4,977c0472-5945-459b-a17d-e5d7ea5c64c4,977c0472-5945-459b-a17d-e5d7ea5c64c4,977c0472-5945-459b-a17d-e5d7ea5c64c4,977c0472-5945-459b-a17d-e5d7ea5c64c4,977c0472-5945-459b-a17d-e5d7ea5c64c4,977c0472-5945-459b-a17d-e5d7ea5c64c4,977c0472-5945-459b-a17d-e5d7ea5c64c4,977c0472-5945-459b-a17d-e5d7ea5c64c4,977c0472-5945-459b-a17d-e5d7ea5c64c4,977c0472-5945-459b-a17d-e5d7ea5c64c4,977c0472-5945-459b-a17d-e5d7ea5c64c4,977c0472-5945-459b-a17d-e5d7ea5c64c4,977c0472-5945-459b-a17d-e5d7ea5c64c4,977c0472-5945-459b-a17d-e5d7ea5c64c4}', 1, '{"977c0472-5945-459b-a17d-e5d7ea5c64c4": "127.0.0.1:17685/postgres"}', NULL, '2026f');
 
 
-INSERT INTO duetime.jobs (id, run_at, scheduled_for, created_at, timeout, backoff_initial, backoff_max, expires_after, started_at, first_started_at, expires_at, token, schedule_id, fence, attempt, max_attempts, claimed, interrupted, awaited, queue, urgency, type, owner, key, executor, traceparent, payload, error, attempts) VALUES ('0193fcd5-45e0-7584-8e53-bcfe9fe22a3c', '2107-02-14 08:00:55.776753+00', '2107-02-14 08:00:55.776753+00', '2024-12-25 08:00:55.776753+00', NULL, 1, 3600, NULL, NULL, NULL, NULL, NULL, NULL, 0, 0, 20, false, false, false, 'default', 'low', 'note', 'shop', 'later', NULL, NULL, 'null', NULL, NULL);
-INSERT INTO duetime.jobs (id, run_at, scheduled_for, created_at, timeout, backoff_initial, backoff_max, expires_after, started_at, first_started_at, expires_at, token, schedule_id, fence, attempt, max_attempts, claimed, interrupted, awaited, queue, urgency, type, owner, key, executor, traceparent, payload, error, attempts) VALUES ('0193fcd5-45e5-7d38-9d76-3d13e8ab820a', '2024-12-25 08:00:55.782222+00', '2024-12-25 08:00:55.782222+00', '2024-12-25 08:00:55.782222+00', 900, 1, 3600, NULL, NULL, NULL, NULL, NULL, NULL, 0, 0, 20, false, false, false, 'paused', 'normal', 'note', 'shop', 'paused', NULL, NULL, 'null', NULL, NULL);
-INSERT INTO duetime.jobs (id, run_at, scheduled_for, created_at, timeout, backoff_initial, backoff_max, expires_after, started_at, first_started_at, expires_at, token, schedule_id, fence, attempt, max_attempts, claimed, interrupted, awaited, queue, urgency, type, owner, key, executor, traceparent, payload, error, attempts) VALUES ('0193fcd5-45ea-7c54-804f-23c2837cd61c', '2024-12-25 08:01:25.78721+00', '2024-12-25 08:01:25.78721+00', '2024-12-25 08:00:55.78721+00', 900, 1, 3600, NULL, NULL, NULL, NULL, NULL, NULL, 0, 0, 20, false, false, false, 'default', 'high', 'note', 'shop', 'due', NULL, NULL, '{"text":"Zoë''s \"order\" \\ \u0000 🎉","big":1180591620717411303424,"nothing":null}', NULL, NULL);
-INSERT INTO duetime.jobs (id, run_at, scheduled_for, created_at, timeout, backoff_initial, backoff_max, expires_after, started_at, first_started_at, expires_at, token, schedule_id, fence, attempt, max_attempts, claimed, interrupted, awaited, queue, urgency, type, owner, key, executor, traceparent, payload, error, attempts) VALUES ('0193fcd5-45d7-7524-8ab5-fd2652c10f69', '2024-12-25 08:00:55.76771+00', '2024-12-25 08:00:55.76771+00', '2024-12-25 08:00:55.76771+00', 900, 1, 3600, NULL, '2024-12-25 08:00:55.769142+00', '2024-12-25 08:00:55.769142+00', NULL, 9094499347089087124, NULL, 1, 1, 20, false, false, false, 'default', 'normal', 'gate', 'shop', 'running', 'vm-17941-dd19', NULL, '"saved"', NULL, NULL);
-INSERT INTO duetime.jobs (id, run_at, scheduled_for, created_at, timeout, backoff_initial, backoff_max, expires_after, started_at, first_started_at, expires_at, token, schedule_id, fence, attempt, max_attempts, claimed, interrupted, awaited, queue, urgency, type, owner, key, executor, traceparent, payload, error, attempts) VALUES ('0193fcd5-45da-7f1c-911f-d9e958a7e79f', '2025-03-25 08:00:55.794239+00', '2024-12-25 08:00:55.771356+00', '2024-12-25 08:00:55.771356+00', 900, 1, 3600, NULL, '2024-12-25 08:00:55.774282+00', '2024-12-25 08:00:55.774282+00', NULL, NULL, NULL, 1, 1, 20, false, false, false, 'default', 'normal', 'retry', 'shop', 'retrying', 'vm-17941-dd19', NULL, '"90 days"', 'Retry: rate limited
+INSERT INTO duetime.jobs (id, run_at, scheduled_for, created_at, timeout, backoff_initial, backoff_max, expires_after, started_at, first_started_at, expires_at, token, schedule_id, fence, attempt, max_attempts, claimed, interrupted, awaited, queue, urgency, type, owner, key, executor, traceparent, payload, error, attempts) VALUES ('0193fcd6-2553-76f8-8f85-7f26c57ef61f', '2025-03-25 08:01:52.997902+00', '2024-12-25 08:01:52.980306+00', '2024-12-25 08:01:52.980306+00', 900, 1, 3600, NULL, '2024-12-25 08:01:52.98715+00', '2024-12-25 08:01:52.98715+00', NULL, NULL, NULL, 1, 1, 20, false, false, false, 'default', 'normal', 'retry', 'shop', 'retrying', 'vm-18377-d6f6', NULL, '"90 days"', 'Retry: rate limited
 
 Traceback (most recent call last):
   File "tests/support/handlers.py", line 86, in retry_after
     raise Retry("rate limited", after=job.payload)
-duetime.job.Retry: rate limited', '{"{\"error\": \"Retry: rate limited\\n\\nTraceback (most recent call last):\\n  File \\\"tests/support/handlers.py\\\", line 86, in retry_after\\n    raise Retry(\\\"rate limited\\\", after=job.payload)\\nduetime.job.Retry: rate limited\", \"attempt\": 1, \"outcome\": \"failed\", \"executor\": \"vm-17941-dd19\", \"started_at\": \"2024-12-25T08:00:55.774282+00:00\", \"finished_at\": \"2024-12-25T08:00:55.794239+00:00\"}"}');
+duetime.job.Retry: rate limited', '{"{\"error\": \"Retry: rate limited\\n\\nTraceback (most recent call last):\\n  File \\\"tests/support/handlers.py\\\", line 86, in retry_after\\n    raise Retry(\\\"rate limited\\\", after=job.payload)\\nduetime.job.Retry: rate limited\", \"attempt\": 1, \"outcome\": \"failed\", \"executor\": \"vm-18377-d6f6\", \"started_at\": \"2024-12-25T08:01:52.98715+00:00\", \"finished_at\": \"2024-12-25T08:01:52.997902+00:00\"}"}');
+INSERT INTO duetime.jobs (id, run_at, scheduled_for, created_at, timeout, backoff_initial, backoff_max, expires_after, started_at, first_started_at, expires_at, token, schedule_id, fence, attempt, max_attempts, claimed, interrupted, awaited, queue, urgency, type, owner, key, executor, traceparent, payload, error, attempts) VALUES ('0193fcd6-254d-7428-8be8-378c0aa6dfa9', '2024-12-25 08:01:52.973811+00', '2024-12-25 08:01:52.973811+00', '2024-12-25 08:01:52.973811+00', 900, 1, 3600, NULL, '2024-12-25 08:01:52.975581+00', '2024-12-25 08:01:52.975581+00', NULL, 7202519254466221460, NULL, 1, 1, 20, false, false, false, 'default', 'normal', 'gate', 'shop', 'running', 'vm-18377-d6f6', NULL, '"saved"', NULL, NULL);
+INSERT INTO duetime.jobs (id, run_at, scheduled_for, created_at, timeout, backoff_initial, backoff_max, expires_after, started_at, first_started_at, expires_at, token, schedule_id, fence, attempt, max_attempts, claimed, interrupted, awaited, queue, urgency, type, owner, key, executor, traceparent, payload, error, attempts) VALUES ('0193fcd6-2559-7528-8434-20bca9f47cbc', '2107-02-14 08:01:52.985815+00', '2107-02-14 08:01:52.985815+00', '2024-12-25 08:01:52.985815+00', NULL, 1, 3600, NULL, NULL, NULL, NULL, NULL, NULL, 0, 0, 20, false, false, false, 'default', 'low', 'note', 'shop', 'later', NULL, NULL, 'null', NULL, NULL);
+INSERT INTO duetime.jobs (id, run_at, scheduled_for, created_at, timeout, backoff_initial, backoff_max, expires_after, started_at, first_started_at, expires_at, token, schedule_id, fence, attempt, max_attempts, claimed, interrupted, awaited, queue, urgency, type, owner, key, executor, traceparent, payload, error, attempts) VALUES ('0193fcd6-255e-7e90-9f9e-24c8ef2dfc4a', '2024-12-25 08:01:52.99146+00', '2024-12-25 08:01:52.99146+00', '2024-12-25 08:01:52.99146+00', 900, 1, 3600, NULL, NULL, NULL, NULL, NULL, NULL, 0, 0, 20, false, false, false, 'paused', 'normal', 'note', 'shop', 'paused', NULL, NULL, 'null', NULL, NULL);
+INSERT INTO duetime.jobs (id, run_at, scheduled_for, created_at, timeout, backoff_initial, backoff_max, expires_after, started_at, first_started_at, expires_at, token, schedule_id, fence, attempt, max_attempts, claimed, interrupted, awaited, queue, urgency, type, owner, key, executor, traceparent, payload, error, attempts) VALUES ('0193fcd6-2564-7ac4-991d-a54fe433071c', '2024-12-25 08:02:22.997297+00', '2024-12-25 08:02:22.997297+00', '2024-12-25 08:01:52.997297+00', 900, 1, 3600, NULL, NULL, NULL, NULL, NULL, NULL, 0, 0, 20, false, false, false, 'default', 'high', 'note', 'shop', 'due', NULL, NULL, '{"text":"Zoë''s \"order\" \\ \u0000 🎉","big":1180591620717411303424,"nothing":null}', NULL, NULL);
 
 
-INSERT INTO duetime.keys (digest, job_id, fingerprint) VALUES ('\x568065a7064b6b49c1ee654b7585713d', '0193fcd5-45bd-7ea8-89bc-f964f8edebfd', '\x11d7e4261df25523f5bbd7bea77fb725');
-INSERT INTO duetime.keys (digest, job_id, fingerprint) VALUES ('\xfb281081b6194323ebd0fd9c732b92ef', '0193fcd5-45c4-7dfc-8667-81e637932aef', '\x9d2533373ef5c55f1db0baed40e58633');
-INSERT INTO duetime.keys (digest, job_id, fingerprint) VALUES ('\xa6550e958e22a3f2fa3d9e5fbb800c60', '0193fcd5-45d0-7410-82be-7ff4c6ec7ee0', '\xe1ba1ba3fec78e5d9a8c8fd4537843f1');
-INSERT INTO duetime.keys (digest, job_id, fingerprint) VALUES ('\x064dcaf06836baae939a725de9c6b269', '0193fcd5-45d7-7524-8ab5-fd2652c10f69', '\xc3e1cba529b0dfde34dfd76ed4b55f89');
-INSERT INTO duetime.keys (digest, job_id, fingerprint) VALUES ('\x4e38ffe0164c27df254018be02079e9f', '0193fcd5-45da-7f1c-911f-d9e958a7e79f', '\xc261095421a346f29ca884c842b772a5');
-INSERT INTO duetime.keys (digest, job_id, fingerprint) VALUES ('\xa1e1d11c483422d84e26c4bdb09af3fc', '0193fcd5-45e0-7584-8e53-bcfe9fe22a3c', '\x61fc98242d0b4792d086e1847d76b1ec');
-INSERT INTO duetime.keys (digest, job_id, fingerprint) VALUES ('\xb28c1754391fc8ec40837b529b8ec7ca', '0193fcd5-45e5-7d38-9d76-3d13e8ab820a', '\xc6938728fc56e0339b57d4be78e4dbf0');
-INSERT INTO duetime.keys (digest, job_id, fingerprint) VALUES ('\xc976c5d105c7ad5e60f5b8d0ca8dcc5c', '0193fcd5-45ea-7c54-804f-23c2837cd61c', '\xd7703fa63493bf24d616e3dc28cad066');
+INSERT INTO duetime.keys (digest, job_id, fingerprint) VALUES ('\x568065a7064b6b49c1ee654b7585713d', '0193fcd6-252d-7944-87a1-7fa021ddd23d', '\x11d7e4261df25523f5bbd7bea77fb725');
+INSERT INTO duetime.keys (digest, job_id, fingerprint) VALUES ('\xfb281081b6194323ebd0fd9c732b92ef', '0193fcd6-2538-7f6c-8ccf-5d2abd9c792f', '\x9d2533373ef5c55f1db0baed40e58633');
+INSERT INTO duetime.keys (digest, job_id, fingerprint) VALUES ('\xa6550e958e22a3f2fa3d9e5fbb800c60', '0193fcd6-253f-77dc-947e-8988143a3a60', '\xe1ba1ba3fec78e5d9a8c8fd4537843f1');
+INSERT INTO duetime.keys (digest, job_id, fingerprint) VALUES ('\x064dcaf06836baae939a725de9c6b269', '0193fcd6-254d-7428-8be8-378c0aa6dfa9', '\xc3e1cba529b0dfde34dfd76ed4b55f89');
+INSERT INTO duetime.keys (digest, job_id, fingerprint) VALUES ('\x4e38ffe0164c27df254018be02079e9f', '0193fcd6-2553-76f8-8f85-7f26c57ef61f', '\xc261095421a346f29ca884c842b772a5');
+INSERT INTO duetime.keys (digest, job_id, fingerprint) VALUES ('\xa1e1d11c483422d84e26c4bdb09af3fc', '0193fcd6-2559-7528-8434-20bca9f47cbc', '\x61fc98242d0b4792d086e1847d76b1ec');
+INSERT INTO duetime.keys (digest, job_id, fingerprint) VALUES ('\xb28c1754391fc8ec40837b529b8ec7ca', '0193fcd6-255e-7e90-9f9e-24c8ef2dfc4a', '\xc6938728fc56e0339b57d4be78e4dbf0');
+INSERT INTO duetime.keys (digest, job_id, fingerprint) VALUES ('\xc976c5d105c7ad5e60f5b8d0ca8dcc5c', '0193fcd6-2564-7ac4-991d-a54fe433071c', '\xd7703fa63493bf24d616e3dc28cad066');
 
 
 INSERT INTO duetime.lanes (queue, urgency) VALUES ('default', 'high');
@@ -868,103 +868,103 @@ INSERT INTO duetime.lanes (queue, urgency) VALUES ('default', 'low');
 INSERT INTO duetime.lanes (queue, urgency) VALUES ('default', 'normal');
 
 
-INSERT INTO duetime.leases (token, renewed_at, expires_at, job_ids, released) VALUES (8022206217480738011, '2024-12-25 08:00:55.704747+00', '2024-12-25 08:01:25.704747+00', '{0193fcd5-4598-7000-b35b-70ef8a91954e}', '{}');
-INSERT INTO duetime.leases (token, renewed_at, expires_at, job_ids, released) VALUES (6798915079608433117, '2024-12-25 08:00:55.749558+00', '2024-12-25 08:01:25.749558+00', '{0193fcd5-45bd-7ea8-89bc-f964f8edebfd}', '{}');
-INSERT INTO duetime.leases (token, renewed_at, expires_at, job_ids, released) VALUES (5688842182307938552, '2024-12-25 08:00:55.75912+00', '2024-12-25 08:01:25.75912+00', '{0193fcd5-45c4-7dfc-8667-81e637932aef}', '{}');
-INSERT INTO duetime.leases (token, renewed_at, expires_at, job_ids, released) VALUES (5017471886734143998, '2024-12-25 08:00:55.767901+00', '2024-12-25 08:01:25.767901+00', '{0193fcd5-45bd-7ea8-89bc-f964f8edebfd}', '{}');
-INSERT INTO duetime.leases (token, renewed_at, expires_at, job_ids, released) VALUES (9094499347089087124, '2024-12-25 08:00:55.769142+00', '2024-12-25 08:01:25.769142+00', '{0193fcd5-45d7-7524-8ab5-fd2652c10f69}', '{}');
-INSERT INTO duetime.leases (token, renewed_at, expires_at, job_ids, released) VALUES (4649409848622839243, '2024-12-25 08:00:55.774282+00', '2024-12-25 08:01:25.774282+00', '{0193fcd5-45da-7f1c-911f-d9e958a7e79f}', '{}');
+INSERT INTO duetime.leases (token, renewed_at, expires_at, job_ids, released) VALUES (8780257334029334305, '2024-12-25 08:01:52.915843+00', '2024-12-25 08:02:22.915843+00', '{0193fcd6-2513-7000-bffc-59aa5175c48e}', '{}');
+INSERT INTO duetime.leases (token, renewed_at, expires_at, job_ids, released) VALUES (9120741853802352389, '2024-12-25 08:01:52.951943+00', '2024-12-25 08:02:22.951943+00', '{0193fcd6-252d-7944-87a1-7fa021ddd23d}', '{}');
+INSERT INTO duetime.leases (token, renewed_at, expires_at, job_ids, released) VALUES (5890306343379901407, '2024-12-25 08:01:52.95687+00', '2024-12-25 08:02:22.95687+00', '{0193fcd6-2538-7f6c-8ccf-5d2abd9c792f}', '{}');
+INSERT INTO duetime.leases (token, renewed_at, expires_at, job_ids, released) VALUES (2416909414578067573, '2024-12-25 08:01:52.97265+00', '2024-12-25 08:02:22.97265+00', '{0193fcd6-252d-7944-87a1-7fa021ddd23d}', '{}');
+INSERT INTO duetime.leases (token, renewed_at, expires_at, job_ids, released) VALUES (7202519254466221460, '2024-12-25 08:01:52.975581+00', '2024-12-25 08:02:22.975581+00', '{0193fcd6-254d-7428-8be8-378c0aa6dfa9}', '{}');
+INSERT INTO duetime.leases (token, renewed_at, expires_at, job_ids, released) VALUES (2591256720979341631, '2024-12-25 08:01:52.98715+00', '2024-12-25 08:02:22.98715+00', '{0193fcd6-2553-76f8-8f85-7f26c57ef61f}', '{}');
 
 
-INSERT INTO duetime.migrations (version, name, usable_from, applied_at) VALUES (1, 'installation', 1, '2024-12-25 08:00:52.781808+00');
-INSERT INTO duetime.migrations (version, name, usable_from, applied_at) VALUES (2, 'jobs', 2, '2024-12-25 08:00:52.781808+00');
-INSERT INTO duetime.migrations (version, name, usable_from, applied_at) VALUES (3, 'schedules', 3, '2024-12-25 08:00:52.781808+00');
-INSERT INTO duetime.migrations (version, name, usable_from, applied_at) VALUES (4, 'enqueue', 4, '2024-12-25 08:00:52.781808+00');
-INSERT INTO duetime.migrations (version, name, usable_from, applied_at) VALUES (5, 'activity', 5, '2024-12-25 08:00:52.781808+00');
+INSERT INTO duetime.migrations (version, name, usable_from, applied_at) VALUES (1, 'installation', 1, '2024-12-25 08:01:49.441823+00');
+INSERT INTO duetime.migrations (version, name, usable_from, applied_at) VALUES (2, 'jobs', 2, '2024-12-25 08:01:49.441823+00');
+INSERT INTO duetime.migrations (version, name, usable_from, applied_at) VALUES (3, 'schedules', 3, '2024-12-25 08:01:49.441823+00');
+INSERT INTO duetime.migrations (version, name, usable_from, applied_at) VALUES (4, 'enqueue', 4, '2024-12-25 08:01:49.441823+00');
+INSERT INTO duetime.migrations (version, name, usable_from, applied_at) VALUES (5, 'activity', 5, '2024-12-25 08:01:49.441823+00');
 
 
-INSERT INTO duetime.processes (name, service, started_at, seen_at, expires_at, details) VALUES ('vm-17940-3ac3', 'dispatcher', '2024-12-25 08:00:54.754907+00', '2024-12-25 08:00:55.525672+00', '2024-12-25 08:00:58.525672+00', '{"broker": null, "version": "0.1.0", "clock_offset": 63072000.0}');
-INSERT INTO duetime.processes (name, service, started_at, seen_at, expires_at, details) VALUES ('vm-17941-dd19', 'executor', '2024-12-25 08:00:54.476552+00', '2024-12-25 08:00:55.524959+00', '2024-12-25 08:01:00.524959+00', '{"types": ["block", "deaf_thread", "duetime.echo", "exit", "fail", "gate", "note", "odd", "polite_thread", "reject", "retry", "sleep", "snooze"], "broker": null, "queues": ["default"], "running": 0, "version": "0.1.0", "draining": false, "urgencies": ["high", "normal", "low"], "concurrency": 100, "clock_offset": 63072000.0}');
-INSERT INTO duetime.processes (name, service, started_at, seen_at, expires_at, details) VALUES ('vm-17939-24a3', 'api', '2024-12-25 08:00:54.830295+00', '2024-12-25 08:00:55.831655+00', '2024-12-25 08:00:58.831655+00', '{"broker": null, "version": "0.1.0", "clock_offset": 63072000.0}');
+INSERT INTO duetime.processes (name, service, started_at, seen_at, expires_at, details) VALUES ('vm-18376-3f8a', 'dispatcher', '2024-12-25 08:01:51.754042+00', '2024-12-25 08:01:53.279456+00', '2024-12-25 08:01:56.279456+00', '{"broker": null, "version": "0.1.0", "clock_offset": 63072000.0}');
+INSERT INTO duetime.processes (name, service, started_at, seen_at, expires_at, details) VALUES ('vm-18375-f457', 'api', '2024-12-25 08:01:51.757871+00', '2024-12-25 08:01:52.76027+00', '2024-12-25 08:01:55.76027+00', '{"broker": null, "version": "0.1.0", "clock_offset": 63072000.0}');
+INSERT INTO duetime.processes (name, service, started_at, seen_at, expires_at, details) VALUES ('vm-18377-d6f6', 'executor', '2024-12-25 08:01:51.884436+00', '2024-12-25 08:01:52.914839+00', '2024-12-25 08:01:57.914839+00', '{"types": ["block", "deaf_thread", "duetime.echo", "exit", "fail", "gate", "note", "odd", "polite_thread", "reject", "retry", "sleep", "snooze"], "broker": null, "queues": ["default"], "running": 0, "version": "0.1.0", "draining": false, "urgencies": ["high", "normal", "low"], "concurrency": 100, "clock_offset": 63072000.0}');
 
 
-INSERT INTO duetime.queues (name, paused, changed_at) VALUES ('paused', true, '2024-12-25 08:00:54.885695+00');
+INSERT INTO duetime.queues (name, paused, changed_at) VALUES ('paused', true, '2024-12-25 08:01:52.012975+00');
 
 
-INSERT INTO duetime.schedule_progress (id, next_slot, watched_from, last_slot, wake_at, silent_at, last_start_at, last_finish_at, last_success_at, open_from, paused_at, pauses, skipping_from, skipping_for, triggered, error) VALUES ('0193fcd5-4271-7558-9c15-c642ff703750', '2024-12-26 08:00:00+00', '2024-12-25 08:01:18.599561+00', NULL, '2024-12-26 07:56:07.406378+00', '2024-12-27 08:05:23.702+00', NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, false, NULL);
-INSERT INTO duetime.schedule_progress (id, next_slot, watched_from, last_slot, wake_at, silent_at, last_start_at, last_finish_at, last_success_at, open_from, paused_at, pauses, skipping_from, skipping_for, triggered, error) VALUES ('0193fcd5-428c-7e80-89da-4aa20d09af83', '2024-12-25 09:00:00+00', '2024-12-25 08:00:54.925114+00', NULL, NULL, NULL, NULL, NULL, NULL, NULL, '2024-12-25 08:00:54.925114+00', NULL, NULL, NULL, false, NULL);
-INSERT INTO duetime.schedule_progress (id, next_slot, watched_from, last_slot, wake_at, silent_at, last_start_at, last_finish_at, last_success_at, open_from, paused_at, pauses, skipping_from, skipping_for, triggered, error) VALUES ('0193fcd5-4285-7d3c-885c-65055b236d4e', '2024-12-25 08:00:56.704+00', '2024-12-25 08:00:54.918046+00', '2024-12-25 08:00:55.704+00', '2024-12-25 08:00:56.204+00', '2024-12-25 08:05:56.704+00', NULL, NULL, NULL, '0193fcd5-4598-7000-b35b-70ef8a91954e', NULL, NULL, NULL, NULL, false, NULL);
+INSERT INTO duetime.schedule_progress (id, next_slot, watched_from, last_slot, wake_at, silent_at, last_start_at, last_finish_at, last_success_at, open_from, paused_at, pauses, skipping_from, skipping_for, triggered, error) VALUES ('0193fcd6-219c-7e28-9c86-3d43178f8c10', '2024-12-26 08:00:00+00', '2024-12-25 08:05:02.885407+00', NULL, '2024-12-26 07:58:46.912046+00', '2024-12-27 08:08:10.856+00', NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, false, NULL);
+INSERT INTO duetime.schedule_progress (id, next_slot, watched_from, last_slot, wake_at, silent_at, last_start_at, last_finish_at, last_success_at, open_from, paused_at, pauses, skipping_from, skipping_for, triggered, error) VALUES ('0193fcd6-21c5-794c-9941-c29170449283', '2024-12-25 09:00:00+00', '2024-12-25 08:01:52.069868+00', NULL, NULL, NULL, NULL, NULL, NULL, NULL, '2024-12-25 08:01:52.069868+00', NULL, NULL, NULL, false, NULL);
+INSERT INTO duetime.schedule_progress (id, next_slot, watched_from, last_slot, wake_at, silent_at, last_start_at, last_finish_at, last_success_at, open_from, paused_at, pauses, skipping_from, skipping_for, triggered, error) VALUES ('0193fcd6-21bc-7068-93cb-6ea70a3a6d4e', '2024-12-25 08:01:53.915+00', '2024-12-25 08:01:52.060491+00', '2024-12-25 08:01:52.915+00', '2024-12-25 08:01:53.415+00', '2024-12-25 08:06:53.915+00', NULL, NULL, NULL, '0193fcd6-2513-7000-bffc-59aa5175c48e', NULL, NULL, NULL, NULL, false, NULL);
 
 
-INSERT INTO duetime.schedules (id, created_at, updated_at, start_at, end_at, misfire_grace, spread, alert_after, timeout, backoff_initial, backoff_max, expires_after, max_attempts, owner, name, fingerprint, spec, time_zone, on_gap, on_repeat, misfire, overlap, queue, urgency, type, payload) VALUES ('0193fcd5-4271-7558-9c15-c642ff703750', '2024-12-25 08:00:54.897561+00', '2024-12-25 08:00:54.897561+00', NULL, NULL, 300, 300, NULL, 900, 1, 3600, NULL, 20, 'shop', 'daily', '\xbdb6ccecd829c3c357171b8959d2c3c8', '0 9 * * *', 'Europe/Berlin', 'run', 'first', 'run_once', 'skip', 'default', 'normal', 'note', 'null');
-INSERT INTO duetime.schedules (id, created_at, updated_at, start_at, end_at, misfire_grace, spread, alert_after, timeout, backoff_initial, backoff_max, expires_after, max_attempts, owner, name, fingerprint, spec, time_zone, on_gap, on_repeat, misfire, overlap, queue, urgency, type, payload) VALUES ('0193fcd5-4285-7d3c-885c-65055b236d4e', '2024-12-25 08:00:54.918046+00', '2024-12-25 08:00:54.918046+00', NULL, NULL, 300, 0, NULL, 900, 1, 3600, NULL, 20, 'shop', 'often', '\x5fd6b9e444fd89fda52def75a125b5f3', 'every 1s', 'UTC', 'run', 'first', 'run_once', 'skip', 'default', 'normal', 'note', 'null');
-INSERT INTO duetime.schedules (id, created_at, updated_at, start_at, end_at, misfire_grace, spread, alert_after, timeout, backoff_initial, backoff_max, expires_after, max_attempts, owner, name, fingerprint, spec, time_zone, on_gap, on_repeat, misfire, overlap, queue, urgency, type, payload) VALUES ('0193fcd5-428c-7e80-89da-4aa20d09af83', '2024-12-25 08:00:54.925114+00', '2024-12-25 08:00:54.925114+00', NULL, NULL, 300, 0, NULL, 900, 1, 3600, NULL, 20, 'shop', 'paused', '\xab6abda79fd530cb305f4c0f5da14a69', '@hourly', 'UTC', 'run', 'first', 'skip', 'wait', 'default', 'normal', 'note', 'null');
+INSERT INTO duetime.schedules (id, created_at, updated_at, start_at, end_at, misfire_grace, spread, alert_after, timeout, backoff_initial, backoff_max, expires_after, max_attempts, owner, name, fingerprint, spec, time_zone, on_gap, on_repeat, misfire, overlap, queue, urgency, type, payload) VALUES ('0193fcd6-219c-7e28-9c86-3d43178f8c10', '2024-12-25 08:01:52.029407+00', '2024-12-25 08:01:52.029407+00', NULL, NULL, 300, 300, NULL, 900, 1, 3600, NULL, 20, 'shop', 'daily', '\xbdb6ccecd829c3c357171b8959d2c3c8', '0 9 * * *', 'Europe/Berlin', 'run', 'first', 'run_once', 'skip', 'default', 'normal', 'note', 'null');
+INSERT INTO duetime.schedules (id, created_at, updated_at, start_at, end_at, misfire_grace, spread, alert_after, timeout, backoff_initial, backoff_max, expires_after, max_attempts, owner, name, fingerprint, spec, time_zone, on_gap, on_repeat, misfire, overlap, queue, urgency, type, payload) VALUES ('0193fcd6-21bc-7068-93cb-6ea70a3a6d4e', '2024-12-25 08:01:52.060491+00', '2024-12-25 08:01:52.060491+00', NULL, NULL, 300, 0, NULL, 900, 1, 3600, NULL, 20, 'shop', 'often', '\x5fd6b9e444fd89fda52def75a125b5f3', 'every 1s', 'UTC', 'run', 'first', 'run_once', 'skip', 'default', 'normal', 'note', 'null');
+INSERT INTO duetime.schedules (id, created_at, updated_at, start_at, end_at, misfire_grace, spread, alert_after, timeout, backoff_initial, backoff_max, expires_after, max_attempts, owner, name, fingerprint, spec, time_zone, on_gap, on_repeat, misfire, overlap, queue, urgency, type, payload) VALUES ('0193fcd6-21c5-794c-9941-c29170449283', '2024-12-25 08:01:52.069868+00', '2024-12-25 08:01:52.069868+00', NULL, NULL, 300, 0, NULL, 900, 1, 3600, NULL, 20, 'shop', 'paused', '\xab6abda79fd530cb305f4c0f5da14a69', '@hourly', 'UTC', 'run', 'first', 'skip', 'wait', 'default', 'normal', 'note', 'null');
 
 
-INSERT INTO duetime.shards (shard, dispatcher) VALUES (0, 'vm-17940-3ac3');
-INSERT INTO duetime.shards (shard, dispatcher) VALUES (1, 'vm-17940-3ac3');
-INSERT INTO duetime.shards (shard, dispatcher) VALUES (2, 'vm-17940-3ac3');
-INSERT INTO duetime.shards (shard, dispatcher) VALUES (3, 'vm-17940-3ac3');
-INSERT INTO duetime.shards (shard, dispatcher) VALUES (4, 'vm-17940-3ac3');
-INSERT INTO duetime.shards (shard, dispatcher) VALUES (5, 'vm-17940-3ac3');
-INSERT INTO duetime.shards (shard, dispatcher) VALUES (6, 'vm-17940-3ac3');
-INSERT INTO duetime.shards (shard, dispatcher) VALUES (7, 'vm-17940-3ac3');
-INSERT INTO duetime.shards (shard, dispatcher) VALUES (8, 'vm-17940-3ac3');
-INSERT INTO duetime.shards (shard, dispatcher) VALUES (9, 'vm-17940-3ac3');
-INSERT INTO duetime.shards (shard, dispatcher) VALUES (10, 'vm-17940-3ac3');
-INSERT INTO duetime.shards (shard, dispatcher) VALUES (11, 'vm-17940-3ac3');
-INSERT INTO duetime.shards (shard, dispatcher) VALUES (12, 'vm-17940-3ac3');
-INSERT INTO duetime.shards (shard, dispatcher) VALUES (13, 'vm-17940-3ac3');
-INSERT INTO duetime.shards (shard, dispatcher) VALUES (14, 'vm-17940-3ac3');
-INSERT INTO duetime.shards (shard, dispatcher) VALUES (15, 'vm-17940-3ac3');
-INSERT INTO duetime.shards (shard, dispatcher) VALUES (16, 'vm-17940-3ac3');
-INSERT INTO duetime.shards (shard, dispatcher) VALUES (17, 'vm-17940-3ac3');
-INSERT INTO duetime.shards (shard, dispatcher) VALUES (18, 'vm-17940-3ac3');
-INSERT INTO duetime.shards (shard, dispatcher) VALUES (19, 'vm-17940-3ac3');
-INSERT INTO duetime.shards (shard, dispatcher) VALUES (20, 'vm-17940-3ac3');
-INSERT INTO duetime.shards (shard, dispatcher) VALUES (21, 'vm-17940-3ac3');
-INSERT INTO duetime.shards (shard, dispatcher) VALUES (22, 'vm-17940-3ac3');
-INSERT INTO duetime.shards (shard, dispatcher) VALUES (23, 'vm-17940-3ac3');
-INSERT INTO duetime.shards (shard, dispatcher) VALUES (24, 'vm-17940-3ac3');
-INSERT INTO duetime.shards (shard, dispatcher) VALUES (25, 'vm-17940-3ac3');
-INSERT INTO duetime.shards (shard, dispatcher) VALUES (26, 'vm-17940-3ac3');
-INSERT INTO duetime.shards (shard, dispatcher) VALUES (27, 'vm-17940-3ac3');
-INSERT INTO duetime.shards (shard, dispatcher) VALUES (28, 'vm-17940-3ac3');
-INSERT INTO duetime.shards (shard, dispatcher) VALUES (29, 'vm-17940-3ac3');
-INSERT INTO duetime.shards (shard, dispatcher) VALUES (30, 'vm-17940-3ac3');
-INSERT INTO duetime.shards (shard, dispatcher) VALUES (31, 'vm-17940-3ac3');
-INSERT INTO duetime.shards (shard, dispatcher) VALUES (32, 'vm-17940-3ac3');
-INSERT INTO duetime.shards (shard, dispatcher) VALUES (33, 'vm-17940-3ac3');
-INSERT INTO duetime.shards (shard, dispatcher) VALUES (34, 'vm-17940-3ac3');
-INSERT INTO duetime.shards (shard, dispatcher) VALUES (35, 'vm-17940-3ac3');
-INSERT INTO duetime.shards (shard, dispatcher) VALUES (36, 'vm-17940-3ac3');
-INSERT INTO duetime.shards (shard, dispatcher) VALUES (37, 'vm-17940-3ac3');
-INSERT INTO duetime.shards (shard, dispatcher) VALUES (38, 'vm-17940-3ac3');
-INSERT INTO duetime.shards (shard, dispatcher) VALUES (39, 'vm-17940-3ac3');
-INSERT INTO duetime.shards (shard, dispatcher) VALUES (40, 'vm-17940-3ac3');
-INSERT INTO duetime.shards (shard, dispatcher) VALUES (41, 'vm-17940-3ac3');
-INSERT INTO duetime.shards (shard, dispatcher) VALUES (42, 'vm-17940-3ac3');
-INSERT INTO duetime.shards (shard, dispatcher) VALUES (43, 'vm-17940-3ac3');
-INSERT INTO duetime.shards (shard, dispatcher) VALUES (44, 'vm-17940-3ac3');
-INSERT INTO duetime.shards (shard, dispatcher) VALUES (45, 'vm-17940-3ac3');
-INSERT INTO duetime.shards (shard, dispatcher) VALUES (46, 'vm-17940-3ac3');
-INSERT INTO duetime.shards (shard, dispatcher) VALUES (47, 'vm-17940-3ac3');
-INSERT INTO duetime.shards (shard, dispatcher) VALUES (48, 'vm-17940-3ac3');
-INSERT INTO duetime.shards (shard, dispatcher) VALUES (49, 'vm-17940-3ac3');
-INSERT INTO duetime.shards (shard, dispatcher) VALUES (50, 'vm-17940-3ac3');
-INSERT INTO duetime.shards (shard, dispatcher) VALUES (51, 'vm-17940-3ac3');
-INSERT INTO duetime.shards (shard, dispatcher) VALUES (52, 'vm-17940-3ac3');
-INSERT INTO duetime.shards (shard, dispatcher) VALUES (53, 'vm-17940-3ac3');
-INSERT INTO duetime.shards (shard, dispatcher) VALUES (54, 'vm-17940-3ac3');
-INSERT INTO duetime.shards (shard, dispatcher) VALUES (55, 'vm-17940-3ac3');
-INSERT INTO duetime.shards (shard, dispatcher) VALUES (56, 'vm-17940-3ac3');
-INSERT INTO duetime.shards (shard, dispatcher) VALUES (57, 'vm-17940-3ac3');
-INSERT INTO duetime.shards (shard, dispatcher) VALUES (58, 'vm-17940-3ac3');
-INSERT INTO duetime.shards (shard, dispatcher) VALUES (59, 'vm-17940-3ac3');
-INSERT INTO duetime.shards (shard, dispatcher) VALUES (60, 'vm-17940-3ac3');
-INSERT INTO duetime.shards (shard, dispatcher) VALUES (61, 'vm-17940-3ac3');
-INSERT INTO duetime.shards (shard, dispatcher) VALUES (62, 'vm-17940-3ac3');
-INSERT INTO duetime.shards (shard, dispatcher) VALUES (63, 'vm-17940-3ac3');
+INSERT INTO duetime.shards (shard, dispatcher) VALUES (0, 'vm-18376-3f8a');
+INSERT INTO duetime.shards (shard, dispatcher) VALUES (1, 'vm-18376-3f8a');
+INSERT INTO duetime.shards (shard, dispatcher) VALUES (2, 'vm-18376-3f8a');
+INSERT INTO duetime.shards (shard, dispatcher) VALUES (3, 'vm-18376-3f8a');
+INSERT INTO duetime.shards (shard, dispatcher) VALUES (4, 'vm-18376-3f8a');
+INSERT INTO duetime.shards (shard, dispatcher) VALUES (5, 'vm-18376-3f8a');
+INSERT INTO duetime.shards (shard, dispatcher) VALUES (6, 'vm-18376-3f8a');
+INSERT INTO duetime.shards (shard, dispatcher) VALUES (7, 'vm-18376-3f8a');
+INSERT INTO duetime.shards (shard, dispatcher) VALUES (8, 'vm-18376-3f8a');
+INSERT INTO duetime.shards (shard, dispatcher) VALUES (9, 'vm-18376-3f8a');
+INSERT INTO duetime.shards (shard, dispatcher) VALUES (10, 'vm-18376-3f8a');
+INSERT INTO duetime.shards (shard, dispatcher) VALUES (11, 'vm-18376-3f8a');
+INSERT INTO duetime.shards (shard, dispatcher) VALUES (12, 'vm-18376-3f8a');
+INSERT INTO duetime.shards (shard, dispatcher) VALUES (13, 'vm-18376-3f8a');
+INSERT INTO duetime.shards (shard, dispatcher) VALUES (14, 'vm-18376-3f8a');
+INSERT INTO duetime.shards (shard, dispatcher) VALUES (15, 'vm-18376-3f8a');
+INSERT INTO duetime.shards (shard, dispatcher) VALUES (16, 'vm-18376-3f8a');
+INSERT INTO duetime.shards (shard, dispatcher) VALUES (17, 'vm-18376-3f8a');
+INSERT INTO duetime.shards (shard, dispatcher) VALUES (18, 'vm-18376-3f8a');
+INSERT INTO duetime.shards (shard, dispatcher) VALUES (19, 'vm-18376-3f8a');
+INSERT INTO duetime.shards (shard, dispatcher) VALUES (20, 'vm-18376-3f8a');
+INSERT INTO duetime.shards (shard, dispatcher) VALUES (21, 'vm-18376-3f8a');
+INSERT INTO duetime.shards (shard, dispatcher) VALUES (22, 'vm-18376-3f8a');
+INSERT INTO duetime.shards (shard, dispatcher) VALUES (23, 'vm-18376-3f8a');
+INSERT INTO duetime.shards (shard, dispatcher) VALUES (24, 'vm-18376-3f8a');
+INSERT INTO duetime.shards (shard, dispatcher) VALUES (25, 'vm-18376-3f8a');
+INSERT INTO duetime.shards (shard, dispatcher) VALUES (26, 'vm-18376-3f8a');
+INSERT INTO duetime.shards (shard, dispatcher) VALUES (27, 'vm-18376-3f8a');
+INSERT INTO duetime.shards (shard, dispatcher) VALUES (28, 'vm-18376-3f8a');
+INSERT INTO duetime.shards (shard, dispatcher) VALUES (29, 'vm-18376-3f8a');
+INSERT INTO duetime.shards (shard, dispatcher) VALUES (30, 'vm-18376-3f8a');
+INSERT INTO duetime.shards (shard, dispatcher) VALUES (31, 'vm-18376-3f8a');
+INSERT INTO duetime.shards (shard, dispatcher) VALUES (32, 'vm-18376-3f8a');
+INSERT INTO duetime.shards (shard, dispatcher) VALUES (33, 'vm-18376-3f8a');
+INSERT INTO duetime.shards (shard, dispatcher) VALUES (34, 'vm-18376-3f8a');
+INSERT INTO duetime.shards (shard, dispatcher) VALUES (35, 'vm-18376-3f8a');
+INSERT INTO duetime.shards (shard, dispatcher) VALUES (36, 'vm-18376-3f8a');
+INSERT INTO duetime.shards (shard, dispatcher) VALUES (37, 'vm-18376-3f8a');
+INSERT INTO duetime.shards (shard, dispatcher) VALUES (38, 'vm-18376-3f8a');
+INSERT INTO duetime.shards (shard, dispatcher) VALUES (39, 'vm-18376-3f8a');
+INSERT INTO duetime.shards (shard, dispatcher) VALUES (40, 'vm-18376-3f8a');
+INSERT INTO duetime.shards (shard, dispatcher) VALUES (41, 'vm-18376-3f8a');
+INSERT INTO duetime.shards (shard, dispatcher) VALUES (42, 'vm-18376-3f8a');
+INSERT INTO duetime.shards (shard, dispatcher) VALUES (43, 'vm-18376-3f8a');
+INSERT INTO duetime.shards (shard, dispatcher) VALUES (44, 'vm-18376-3f8a');
+INSERT INTO duetime.shards (shard, dispatcher) VALUES (45, 'vm-18376-3f8a');
+INSERT INTO duetime.shards (shard, dispatcher) VALUES (46, 'vm-18376-3f8a');
+INSERT INTO duetime.shards (shard, dispatcher) VALUES (47, 'vm-18376-3f8a');
+INSERT INTO duetime.shards (shard, dispatcher) VALUES (48, 'vm-18376-3f8a');
+INSERT INTO duetime.shards (shard, dispatcher) VALUES (49, 'vm-18376-3f8a');
+INSERT INTO duetime.shards (shard, dispatcher) VALUES (50, 'vm-18376-3f8a');
+INSERT INTO duetime.shards (shard, dispatcher) VALUES (51, 'vm-18376-3f8a');
+INSERT INTO duetime.shards (shard, dispatcher) VALUES (52, 'vm-18376-3f8a');
+INSERT INTO duetime.shards (shard, dispatcher) VALUES (53, 'vm-18376-3f8a');
+INSERT INTO duetime.shards (shard, dispatcher) VALUES (54, 'vm-18376-3f8a');
+INSERT INTO duetime.shards (shard, dispatcher) VALUES (55, 'vm-18376-3f8a');
+INSERT INTO duetime.shards (shard, dispatcher) VALUES (56, 'vm-18376-3f8a');
+INSERT INTO duetime.shards (shard, dispatcher) VALUES (57, 'vm-18376-3f8a');
+INSERT INTO duetime.shards (shard, dispatcher) VALUES (58, 'vm-18376-3f8a');
+INSERT INTO duetime.shards (shard, dispatcher) VALUES (59, 'vm-18376-3f8a');
+INSERT INTO duetime.shards (shard, dispatcher) VALUES (60, 'vm-18376-3f8a');
+INSERT INTO duetime.shards (shard, dispatcher) VALUES (61, 'vm-18376-3f8a');
+INSERT INTO duetime.shards (shard, dispatcher) VALUES (62, 'vm-18376-3f8a');
+INSERT INTO duetime.shards (shard, dispatcher) VALUES (63, 'vm-18376-3f8a');
 
 
 ALTER TABLE ONLY duetime.activity

@@ -152,6 +152,17 @@ BEGIN
 END
 $$;
 
+CREATE FUNCTION duetime.require_settled(wanted smallint) RETURNS void
+LANGUAGE plpgsql AS $$
+BEGIN
+    IF EXISTS (SELECT FROM duetime.installation WHERE next_map IS NOT NULL)
+            OR NOT EXISTS (SELECT FROM duetime.shards WHERE shard = wanted) THEN
+        RAISE 'Duetime''s shards are being moved. Try again once `duetime shards rebalance` has finished.'
+            USING ERRCODE = 'DT002';
+    END IF;
+END
+$$;
+
 -- `outcome` is `created` or `existing`. A key that another request holds is an error, which would abort the
 -- caller's transaction; with `report_conflict` it is the outcome `conflict` instead.
 --
@@ -223,7 +234,7 @@ BEGIN
     END IF;
 
     shard := duetime.local_shard(key_digest);
-    PERFORM duetime.require_shards(ARRAY[shard]);
+    PERFORM duetime.require_settled(shard);
     id := duetime.new_id(called_at, shard);
 
     IF key IS NOT NULL THEN
@@ -256,6 +267,8 @@ BEGIN
                               queue, urgency, timeout, max_attempts, backoff_initial, backoff_max, expires_after)
     VALUES (id, due, due, called_at, due + make_interval(secs => expires_s), owner, traceparent, key, type, payload_text,
             queue, urgency, timeout_s, max_attempts, initial_s, max_s, expires_s);
+    -- The insert may have waited out a move. From here on its lock makes a move wait, and take this job along.
+    PERFORM duetime.require_settled(shard);
     outcome := 'created';
 END
 $$;
