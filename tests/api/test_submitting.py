@@ -275,3 +275,16 @@ async def test_millions_of_tiny_items_are_counted_and_not_built(api):
     )
 
     assert (response.status_code, response.json()["field"]) == (413, "schedules")
+
+
+async def test_a_large_batch_with_keys_answers_in_order_and_the_first_of_a_key_wins(api):
+    jobs = [{"type": "t", "key": f"k{n % 600}" if n % 100 else None, "payload": n} for n in range(1200)]
+
+    results = (await api.call("POST", "/jobs/batch", {"jobs": jobs}))["results"]
+
+    payloads = {job["id"]: job["payload"] for job in await api.all("/jobs")}
+    first = [n % 600 if n % 100 else n for n in range(1200)]
+    assert [payloads[result["id"]] for result in results] == first
+    assert [result["outcome"] for result in results] == [
+        "created" if first[n] == n else "conflict" for n in range(1200)
+    ]

@@ -9,7 +9,7 @@ from operator import attrgetter
 from typing import TypeVar
 
 from duetime.errors import Unavailable
-from duetime.model.ids import shard_of_digest
+from duetime.model.ids import SHARDS, shard_of_digest
 from duetime.model.jobs import NewJob
 from duetime.model.lanes import Lane
 from duetime.runtime.batcher import Batcher
@@ -22,6 +22,7 @@ from duetime_api import metrics
 T = TypeVar("T")
 
 _GROUP = 250
+_IN_HALVES = 500
 _PATIENCE = 0.05
 _KEY_WAIT = 10.0
 _lane_and_time = attrgetter("work.queue", "work.urgency", "due.at", "due.delay")
@@ -47,11 +48,17 @@ class Submitter:
         return await self._anywhere(lambda shards: self._write_with_others(Placed(job, next(shards))))
 
     async def many(self, jobs: list[NewJob]) -> list[Submitted]:
-        """Across databases, jobs with keys go first: if they fail, sending the batch again is safe."""
-        if len(self._batchers) == 1:
-            return await self._write_alone(_place(jobs, self._store.any_shards())) if jobs else []
+        """Jobs without a key are one commit. Those with keys may be several, and then go first: if one of
+        those fails, sending the batch again is safe.
+        """
         keyed = {index: shard_of_digest(job.key_digest) for index, job in enumerate(jobs) if job.key_digest}
-        groups = self._store.group(keyed, keyed.__getitem__).values()
+        if len(self._batchers) == 1 and len(keyed) < _IN_HALVES:
+            return await self._write_alone(_place(jobs, self._store.any_shards())) if jobs else []
+        groups = [
+            half
+            for group in self._store.group(keyed, keyed.__getitem__).values()
+            for half in _halves(group, keyed)
+        ]
         writes = [
             self._write_alone([Placed(jobs[index], keyed[index]) for index in group]) for group in groups
         ]
@@ -120,6 +127,17 @@ class Submitter:
         self._notifiers[database].tell(due)
         metrics.submitted.inc(len(created))
         return answers
+
+
+def _halves(group: list[int], shards: dict[int, int]) -> list[list[int]]:
+    """Keys nearly double the cost of an insert, so many are shared between two connections.
+
+    The split is by shard, which keeps the jobs of one key together and in order.
+    """
+    if len(group) < _IN_HALVES:
+        return [group]
+    halves = [[index for index in group if (shards[index] < SHARDS // 2) == lower] for lower in (True, False)]
+    return [half for half in halves if half]
 
 
 def _place(jobs: Iterable[NewJob], spare: Iterator[int]) -> list[Placed]:

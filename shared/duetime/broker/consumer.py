@@ -67,6 +67,7 @@ class Consumer:
         try:
             async with started(consumer.start, consumer.stop), asyncio.TaskGroup() as tasks:
                 self.link.works()
+                _fetch_all_together(consumer)
                 tasks.create_task(self._feed(consumer))
                 await self._commit_and_check(consumer)
         finally:
@@ -110,6 +111,14 @@ class Consumer:
         async with asyncio.timeout(PATIENCE):
             if self._cluster.topic(self._lane) not in await consumer.topics():
                 raise KafkaError("the topic is gone")
+
+
+def _fetch_all_together(consumer: AIOKafkaConsumer) -> None:
+    """Has the next fetch wait until the last is used up. The sink holds enough to cover for that.
+
+    aiokafka would send a long poll for the empty partitions alone, and the full ones would wait behind it.
+    """
+    consumer._fetcher._prefetch_backoff = 3600
 
 
 def _skip_wrapping(consumer: AIOKafkaConsumer) -> None:
