@@ -1,6 +1,8 @@
 """`python -m tests.drill`, or `make drill`."""
 
+import gc
 import logging
+import math
 import os
 import platform
 import re
@@ -32,6 +34,9 @@ _PLACE = re.compile(r"(?<=<!-- drill -->\n).*(?=<!-- /drill -->)", re.DOTALL)
 @click.option("--jobs", default=1_000_000, help="Go on until this many are acknowledged.")
 @click.option("--faults", default=200, help="Go on until there have been this many.")
 @click.option("--each", default=3, help="Go on until each fault has occurred this often.")
+@click.option(
+    "--minutes", default=math.inf, help="Begin no fault after this long, and report what is lacking."
+)
 @click.option("--rate", default=1400, type=click.IntRange(1, 50_000), help="Quick jobs a second.")
 @click.option("--only", multiple=True, metavar="PREFIX", help="Faults whose name begins so. Repeatable.")
 @click.option("--brokers", default=3, type=click.Choice([0, 1, 3]), help="0 runs on Postgres alone.")
@@ -39,27 +44,31 @@ _PLACE = re.compile(r"(?<=<!-- drill -->\n).*(?=<!-- /drill -->)", re.DOTALL)
 @click.option("--out", type=Path, help="A new folder for the logs.  [default: .duetime/drill-TIME]")
 @click.option("--check", is_flag=True, help="Run nothing, and check the logs in --out.")
 @click.option("--publish", is_flag=True, help="Put the report in docs/guarantees.md.")
-def main(seed, jobs, faults, each, rate, only, brokers, without, out, check, publish):
-    """Run Duetime under load and faults, and check its promises. The exit status is 1 if one is broken."""
+def main(seed, jobs, faults, each, minutes, rate, only, brokers, without, out, check, publish):
+    """Run Duetime under load and faults, and check its promises.
+
+    The exit status is 1 if one is broken or goes untested, or if the drill falls short of what was asked.
+    """
     folder = (out or ROOT / time.strftime(".duetime/drill-%Y%m%d-%H%M%S")).resolve()
     if check and not (folder / "setup.md").exists():
         raise click.BadParameter(f"{folder} holds no finished drill.", param_hint="--out")
     if not check:
         if folder.exists():
             raise click.BadParameter(f"{folder} exists. Name a new folder.", param_hint="--out")
-        plan = Plan(seed, _chosen(only, brokers), jobs, faults, each, rate, brokers)
+        plan = Plan(seed, _chosen(only, brokers), jobs, faults, each, rate, brokers, minutes)
         logging.getLogger("aiokafka").setLevel(logging.CRITICAL)
         click.echo(f"Logs go to {folder}")
         began = time.monotonic()
         uvloop.run(run(plan, folder, protections.without(without, folder / "source") if without else ()))
         (folder / "setup.md").write_text(_setup(plan, time.monotonic() - began))
+    gc.disable()  # Millions of records, and no cycles.
     report = Report(folder)
     text = f"{(folder / 'setup.md').read_text()}\n\n{report.markdown()}"
     (folder / "report.md").write_text(text)
     click.echo("\n".join(["", text, *report.problems[:30]]))
     if publish:
         _PAGE.write_text(_PLACE.sub(lambda _: text, _PAGE.read_text()))
-    sys.exit(bool(report.problems))
+    sys.exit(bool(report.problems or report.misses or report.shortfalls))
 
 
 def _chosen(prefixes, brokers):

@@ -17,7 +17,9 @@ class Evidence:
         self.schedules = by_kind[records.Schedule]
         self.faults = sorted(by_kind[records.Fault], key=lambda fault: fault.began)
         self.freezes = by_kind[records.Frozen]
-        self.exits = {entry.pid: entry.at for entry in by_kind[records.Exited]}
+        self.goals = by_kind[records.Goal]
+        self.lives = by_kind[records.Exited]
+        self.exits = {entry.pid: entry.at for entry in self.lives}
         self.surprises = by_kind[records.Surprise]
         self.stored = {entry.id: entry for entry in by_kind[records.Stored]}
         self.runs = _grouped(by_kind[records.Run], lambda run: run.schedule_id)

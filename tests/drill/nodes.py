@@ -15,6 +15,7 @@ from tests.support.waiting import eventually
 ROOT = Path(__file__).parents[2]
 
 _LISTENING = re.compile(r"Listening on (127\.0\.0\.1:\d+)")
+_CRASH = re.compile(r"^Traceback \(most recent call last\)|Leases can no longer be kept", re.MULTILINE)
 _FAKETIME = ("usr/lib/*/faketime/libfaketimeMT.so.1", "usr/lib*/faketime/libfaketimeMT.so.1")
 
 
@@ -31,7 +32,7 @@ class Node:
         self._environment, self._folder, self._log = environment, folder, log
         self._child = self._output = None
         self._lives = 0
-        self._told_to_end = False
+        self._signalled = None
 
     @property
     def pid(self):
@@ -63,17 +64,21 @@ class Node:
             self._lives += 1
             self._output = self._folder / f"{self.name}.{self._lives}.log"
             self._child = Child(self.name, self._command, log=self._output, env=self._environment)
-            self._told_to_end = served = False
+            self._signalled = served = status = None
             try:
                 while self._child.running:
                     if not served and (found := _LISTENING.search(self._read_output())):
-                        served, self.url = True, f"http://{found[1]}"
+                        served, self.url = time.time(), f"http://{found[1]}"
                     await asyncio.sleep(0.05)
-                self._judge_exit(served)
+                status = self._child._process.returncode
+                if is_crash(self.service, status, self._signalled, served, self._read_output()):
+                    self._log.write(Surprise(time.time(), self._child.describe_exit()))
             finally:
                 self.url = None
                 self._child.kill()
-                self._log.write(Exited(self.pid, time.time()))
+                self._log.write(
+                    Exited(self.pid, time.time(), self.service, served, None if self._signalled else status)
+                )
             if not served:
                 await asyncio.sleep(1)  # It does not start without a database.
 
@@ -83,7 +88,7 @@ class Node:
     async def end(self, number):
         """Returns once the process has gone. Its successor is then on its way."""
         await self.serving()
-        child, self._told_to_end = self._child, True
+        child, self._signalled = self._child, number
         os.kill(child.pid, number)
         await eventually(lambda: self._child is not child, 60, interval=0.05)
 
@@ -98,11 +103,12 @@ class Node:
                 os.kill(child.pid, signal.SIGCONT)
             self._log.write(Frozen(child.pid, since, time.time()))
 
-    def _judge_exit(self, served):
-        """Only an executor may end itself, and then without an exception."""
-        crashed = "\nTraceback (most recent call last)" in "\n" + self._read_output()
-        if crashed or (served and not self._told_to_end and self.service != "executor"):
-            self._log.write(Surprise(time.time(), self._child.describe_exit()))
-
     def _read_output(self):
         return self._output.read_text(errors="replace")
+
+
+def is_crash(service, status, signalled, served, output):
+    """Once it serves, only an executor may end itself, and then by neither an exception nor a signal."""
+    if _CRASH.search(output) or (status < 0 and -status != signalled):
+        return True
+    return bool(served) and not signalled and service != "executor"

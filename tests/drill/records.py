@@ -86,6 +86,15 @@ class Ended(Record):
 # What the drill did and saw.
 
 
+class Goal(Record):
+    """The least that the drill set out to have: jobs, faults, and `each` of every one of `names`."""
+
+    jobs: int
+    faults: int
+    each: int
+    names: list[str]
+
+
 class Fault(Record):
     name: str
     began: float
@@ -100,8 +109,13 @@ class Frozen(Record):
 
 
 class Exited(Record):
+    """`served` is when it began to. `status` is minus a signal's number, or None if the drill ended it."""
+
     pid: int
     at: float
+    service: str = "executor"
+    served: float | None = None
+    status: int | None = None
 
 
 class Surprise(Record):
@@ -141,6 +155,7 @@ _decode = msgspec.json.Decoder(
     | Schedule
     | Began
     | Ended
+    | Goal
     | Fault
     | Frozen
     | Exited

@@ -2,6 +2,7 @@
 
 from collections import Counter, defaultdict
 
+from duetime_executor import watchdog
 from tests.drill import checker, delays, records
 from tests.drill.checker import ALLOWED, BREACHES
 from tests.drill.evidence import Evidence
@@ -25,11 +26,26 @@ class Report:
 
     @property
     def problems(self):
-        """Whatever makes the drill fail."""
+        """Whatever makes any drill fail, on any machine."""
         breaches = [
             f"{finding.kind}: {finding.detail}" for finding in self.findings if finding.kind in BREACHES
         ]
         return breaches + [f"surprise: {surprise.what}" for surprise in self.evidence.surprises]
+
+    @property
+    def misses(self):
+        """Where the sixth promise was missed, or went untested."""
+        verdicts = {name: self._verdict(name) for name in self.faults if CATALOGUE[name].promise}
+        return [f"{name}: {verdict}" for name, verdict in verdicts.items() if not verdict.endswith("kept")]
+
+    @property
+    def shortfalls(self):
+        """Where the drill had less than it set out to."""
+        counts = []
+        for goal in self.evidence.goals:
+            counts += [("jobs", self.jobs, goal.jobs), ("faults", len(self.evidence.faults), goal.faults)]
+            counts += [(f"{name} in flight", self._in_flight(name), goal.each) for name in goal.names]
+        return [f"{had:,} of {wanted:,} {what}" for what, had, wanted in counts if had < wanted]
 
     def markdown(self):
         evidence, kinds = self.evidence, (*BREACHES, *ALLOWED)
@@ -44,23 +60,33 @@ class Report:
             "Recovery",
             "Start",
             "Restart",
+            "Alone",
+            "Judged",
             "Promise",
         ]
         rows = [
-            [name, *self._occurrences(name), *(blamed[name, kind] for kind in kinds), *self._times(name)]
+            [
+                name,
+                len(self.faults[name]),
+                self._in_flight(name),
+                *(blamed[name, kind] for kind in kinds),
+                *self._times(name),
+                *self._promise(name),
+            ]
             for name in CATALOGUE
             if name in self.faults
         ]
-        rows.append([_CALM, "", "", *(blamed[_CALM, kind] for kind in kinds), "", "", "", ""])
-        rows.append(
-            ["**All**", len(evidence.faults), "", *(self.counts[kind] for kind in kinds), "", "", "", ""]
-        )
+        rows.append([_CALM, "", "", *(blamed[_CALM, kind] for kind in kinds), *[""] * 6])
+        rows.append(["**All**", len(evidence.faults), "", *(self.counts[kind] for kind in kinds), *[""] * 6])
         breaches = sum(self.counts[kind] for kind in BREACHES)
+        short = f"**The drill fell short:** {'; '.join(self.shortfalls)}.\n" if self.shortfalls else ""
         return (
             f"{self.jobs:,} jobs, {cancels:,} cancels and {moves:,} moves were acknowledged, "
             f"{self.slots:,} slots fell due, and handlers were called {len(evidence.began):,} times "
             f"under {len(evidence.faults)} faults.\nBreaches of promises 1 to 5: **{breaches:,}**. "
-            f"Crashes, wrong answers and failures to recover: **{len(evidence.surprises):,}**.\n\n"
+            f"Crashes, wrong answers and failures to recover: **{len(evidence.surprises):,}**.\n"
+            f"Kinds of fault under which promise 6 was missed or not measured: **{len(self.misses)}**.\n"
+            f"Exits that the drill did not ask for: {self._exits() or 'none'}.\n{short}\n"
             f"{_table(head, rows)}"
         )
 
@@ -72,23 +98,48 @@ class Report:
         )
         return likeliest.name if likeliest else _CALM
 
-    def _occurrences(self, name):
-        return len(self.faults[name]), sum(measured.running > 0 for _, measured in self.faults[name])
+    def _exits(self):
+        lives = [life for life in self.evidence.lives if life.status is not None]
+        counts = Counter((life.service, life.status, life.served is None) for life in lives)
+        return "; ".join(
+            f"{service} {_ending(status)}{' before serving' if early else ''}, {count}"
+            for (service, status, early), count in sorted(counts.items())
+        )
+
+    def _in_flight(self, name):
+        return sum(measured.running > 0 for _, measured in self.faults.get(name, ()))
+
+    def _longest(self, name, wait):
+        waits = [getattr(measured, wait) for _, measured in self.faults[name]]
+        return max((longest for judged, longest in waits if judged), default=None)
 
     def _times(self, name):
         recovery = max(fault.recovered - fault.healed for fault, _ in self.faults[name])
-        worst = {}
-        for wait in delays.PROMISED:
-            waits = [getattr(measured, wait) for _, measured in self.faults[name]]
-            worst[wait] = max((length for length in waits if length is not None), default=None)
-        verdict = ""
-        if wait := CATALOGUE[name].promise:
-            bound = delays.PROMISED[wait]
-            kept = "not measured" if worst[wait] is None else "kept" if worst[wait] <= bound else "**missed**"
-            verdict = f"{wait} in {bound:g} s: {kept}"
-        return *(
-            "" if length is None else f"{length:.1f} s" for length in (recovery, *worst.values())
-        ), verdict
+        lengths = recovery, *(self._longest(name, wait) for wait in delays.PROMISED)
+        return ["" if length is None else f"{length:.1f} s" for length in lengths]
+
+    def _promise(self, name):
+        if not (wait := CATALOGUE[name].promise):
+            return "", "", ""
+        judged = sum(getattr(measured, wait).judged for _, measured in self.faults[name])
+        return self._alone(name, wait), judged, self._verdict(name)
+
+    def _alone(self, name, wait):
+        return sum(measured.alone and getattr(measured, wait).judged > 0 for _, measured in self.faults[name])
+
+    def _verdict(self, name):
+        """A clipped wait can show a miss. Only a fault with no stall beside it can show the promise kept."""
+        wait = CATALOGUE[name].promise
+        bound = delays.PROMISED[wait]
+        if (self._longest(name, wait) or 0) > bound:
+            return f"{wait} in {bound:g} s: **missed**"
+        return f"{wait} in {bound:g} s: {'kept' if self._alone(name, wait) else '**not measured**'}"
+
+
+def _ending(status):
+    if status < 0:
+        return f"by signal {-status}"
+    return f"with status {status}{' (the watchdog)' if status == watchdog.EXIT_STATUS else ''}"
 
 
 def _table(head, rows):

@@ -1,18 +1,20 @@
 """Runs a drill: the load, and beside it the faults in an order drawn from the seed."""
 
 import asyncio
+import math
 import time
-from collections import Counter
 from dataclasses import dataclass, field
 from random import Random
 
+from tests.drill.delays import AFTERMATH
 from tests.drill.faults import CATALOGUE
-from tests.drill.faults.catalogue import KAFKA, SIDE, WORK
-from tests.drill.records import Fault
+from tests.drill.faults.catalogue import DISPATCH, KAFKA, SIDE, WORK
+from tests.drill.records import Fault, Goal
 from tests.drill.stage import Stage
+from tests.drill.turns import Turns
 
-# The share of a track's time that is left calm. Kafka gets most, so that hints carry much of the load.
-_CALM = {WORK: 0.1, SIDE: 0.15, KAFKA: 0.25}
+# The calm after a fault, as a share of its length. It is least on the tracks that decide the drill's length.
+_CALM = {WORK: 0.1, SIDE: 0.5, DISPATCH: 0.4, KAFKA: 0.15}
 
 
 @dataclass
@@ -26,14 +28,18 @@ class Plan:
     each: int = 1
     rate: int = 100
     brokers: int = 3
+    minutes: float = math.inf
+    """No fault begins later than this, whatever is still lacking."""
     patience: float = 120
 
 
 async def run(plan, folder, source=()):
     """Leaves its evidence in `folder`."""
+    deadline = time.monotonic() + 60 * plan.minutes
     clocks = any(name.startswith("clock") for name in plan.names)
     async with Stage(folder, plan.seed, plan.brokers, clocks, source).running() as stage:
-        drill, stop = _Drill(plan, stage), asyncio.Event()
+        drill, stop = _Drill(plan, stage, deadline), asyncio.Event()
+        stage.log.write(Goal(plan.jobs, plan.faults, plan.each, plan.names))
         await stage.producer.create_schedules()
         async with asyncio.TaskGroup() as tasks:
             tasks.create_task(stage.producer.run(plan.rate, stop))
@@ -47,30 +53,26 @@ async def run(plan, folder, source=()):
 
 
 class _Drill:
-    def __init__(self, plan, stage):
-        self._plan, self._stage = plan, stage
-        self._done = Counter()
+    def __init__(self, plan, stage, deadline):
+        self._turns, self._stage, self._deadline = Turns(plan), stage, deadline
         self._began = time.time()
         self._failures = 0
 
     async def follow(self, track):
-        """Goes through the track's faults in shuffled rounds."""
-        kinds = [CATALOGUE[name] for name in self._plan.names if CATALOGUE[name].track == track]
-        order = Random(f"{self._plan.seed} {track}")
-        while kinds:
-            for kind in order.sample(kinds, len(kinds)):
-                if self._failures >= 5 or (self._has_had_enough() and all(map(self._has_had, kinds))):
-                    return
-                if not (self._has_had_enough() and self._has_had(kind)):
-                    await self._suffer(kind, Random(order.random()))
-
-    def _has_had_enough(self):
-        return (
-            self._stage.producer.acknowledged >= self._plan.jobs and self._done.total() >= self._plan.faults
-        )
-
-    def _has_had(self, kind):
-        return self._done[kind.name] >= self._plan.each
+        turns, producer = self._turns, self._stage.producer
+        while (
+            self._failures < 5
+            and time.monotonic() < self._deadline
+            and not turns.are_over(producer.acknowledged)
+        ):
+            if turn := turns.next(track, producer.acknowledged):
+                kind, seed = turn
+                await self._suffer(kind, Random(seed))
+                if kind.name in turns.untimed:
+                    await asyncio.sleep(AFTERMATH if kind.promise == "start" else 0)
+                    turns.untimed.remove(kind.name)
+            else:
+                await asyncio.sleep(0.1)
 
     async def _suffer(self, kind, random):
         stage, began = self._stage, []
@@ -86,9 +88,9 @@ class _Drill:
             return
         fault = Fault(kind.name, began[0], healed, time.time())
         stage.log.write(fault)
-        self._done[kind.name] += 1
+        self._turns.done[kind.name] += 1
         print(
-            f"{fault.began - self._began:6.1f} s  fault {self._done.total():<4}{kind.name:<28}"
+            f"{fault.began - self._began:6.1f} s  fault {self._turns.done.total():<4}{kind.name:<28}"
             f"lasted {healed - fault.began:4.1f} s, recovered in {fault.recovered - healed:4.1f} s"
             f"{stage.producer.acknowledged:>12,} jobs",
             flush=True,

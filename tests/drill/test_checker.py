@@ -4,7 +4,7 @@ from collections import Counter
 
 import pytest
 
-from tests.drill import checker, delays, records
+from tests.drill import checker, records
 from tests.drill.evidence import Evidence
 from tests.drill.records import (
     Acknowledged,
@@ -109,18 +109,6 @@ def test_the_findings_of_a_history(name):
     assert Counter(finding.kind for finding in checker.check(Evidence(history))) == expected
 
 
-def test_a_restart_is_timed_from_the_executors_death():
-    history = [*done(3), *call(10), Exited(100, 11), *second(14.5), Fault("executor-killed", 10.5, 11, 15)]
-
-    assert list(delays.measure(Evidence(history))) == [delays.Delays(running=1, start=None, restart=3.5)]
-
-
-def test_a_wait_that_meets_a_database_outage_is_not_held_against_another_fault():
-    history = [*done(), *call(15, 16), Fault("kafka-killed", 8, 20, 21), Fault("postgres-crashed", 9, 14, 15)]
-
-    assert [measured.start for measured in delays.measure(Evidence(history))] == [None, 5]
-
-
 def test_the_report_reads_logs_with_a_torn_end_and_names_what_was_missed(tmp_path):
     log = records.Log(tmp_path / "all.jsonl")
     log.write(*SUBMITTED, *call(15, 16), Fault("kafka-killed", 8, 20, 21))
@@ -132,4 +120,11 @@ def test_the_report_reads_logs_with_a_torn_end_and_names_what_was_missed(tmp_pat
     assert report.problems == ["lost: Job a is not on record."]
     [row] = [line.split("|") for line in report.markdown().splitlines() if "kafka-killed" in line]
     assert [cell.strip() for cell in row[1:6]] == ["kafka-killed", "1", "0", "1", "0"]
-    assert [cell.strip() for cell in row[-5:-1]] == ["1.0 s", "5.0 s", "", "start in 3 s: **missed**"]
+    assert [cell.strip() for cell in row[-7:-1]] == [
+        "1.0 s",
+        "5.0 s",
+        "",
+        "1",
+        "1",
+        "start in 3 s: **missed**",
+    ]

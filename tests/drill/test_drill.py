@@ -30,6 +30,7 @@ async def test_a_short_drill_breaks_no_promise(tmp_path, caplog):
     print(report.markdown())
     assert report.problems == []
     assert set(report.faults) == set(SHORT)
+    assert all(report.faults[name][0][1].alone for name in ("dispatcher-killed", "kafka-garbage"))
     assert report.jobs > 500
     assert report.slots > 100
     assert report.counts["repeated"] > 0

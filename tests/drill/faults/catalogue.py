@@ -3,8 +3,9 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 
-WORK, SIDE, KAFKA = "work", "side", "kafka"
-"""Faults on one track take turns: those of executors and Postgres, of APIs and dispatchers, and of Kafka."""
+WORK, SIDE, DISPATCH, KAFKA = "work", "side", "dispatch", "kafka"
+"""Faults on one track take turns: those of executors and Postgres, of APIs and all services at once,
+of dispatchers, and of Kafka."""
 
 
 @dataclass(frozen=True)
@@ -12,6 +13,7 @@ class Kind:
     """`inject(stage, random, begin)` prepares, calls `begin()` as the harm starts, and returns as it ends.
 
     `stalls` marks a fault that may rightly keep jobs from starting, and so hides the delay that others cause.
+    `holds_slots` marks one that may do so to schedules alone, by halting a dispatcher that has them locked.
     `promise` names the bound that the sixth promise sets for it: on the `start` or the `restart` of jobs.
     """
 
@@ -19,6 +21,7 @@ class Kind:
     inject: Callable
     track: str
     stalls: bool = False
+    holds_slots: bool = False
     promise: str | None = None
     brokers: int = 0
 

@@ -3,7 +3,7 @@
 import asyncio
 from functools import partial
 
-from tests.drill.faults.catalogue import SIDE, WORK, fault
+from tests.drill.faults.catalogue import DISPATCH, SIDE, WORK, fault
 from tests.drill.stage import LEASE
 from tests.support.waiting import eventually
 
@@ -26,7 +26,7 @@ async def fall_silent(service, stage, random, begin):
 
 
 fault("api-link-silent", SIDE)(partial(fall_silent, "api"))
-fault("dispatcher-link-silent", SIDE)(partial(fall_silent, "dispatcher"))
+fault("dispatcher-link-silent", DISPATCH, holds_slots=True)(partial(fall_silent, "dispatcher"))
 fault("executor-link-silent", WORK, stalls=True)(partial(fall_silent, "executor"))
 
 
