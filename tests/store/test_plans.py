@@ -34,8 +34,10 @@ CROWD = """
         INSERT INTO duetime.schedule_progress (id, watched_from, wake_at, silent_at, triggered)
         SELECT gen_random_uuid(), now(), now() + '2h', now() + '9h', false FROM generate_series(1, 60000)
     )
-    INSERT INTO duetime.history (id, run_at, scheduled_for, created_at, finished_at, schedule_id, backoff_initial,
-                                 backoff_max, fence, attempt, max_attempts, status, queue, urgency, type, owner, payload)
+    INSERT INTO duetime.history (
+        id, run_at, scheduled_for, created_at, finished_at, schedule_id, backoff_initial, backoff_max,
+        fence, attempt, max_attempts, status, queue, urgency, type, owner, payload
+    )
     SELECT gen_random_uuid(), now(), now(), now(), now(), gen_random_uuid(), 1, 1, 1, 1, 1, 'done', 'q', 'low', 't',
            'x', 'null'
     FROM generate_series(1, 60000)
