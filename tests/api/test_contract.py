@@ -24,7 +24,8 @@ CHECKS = [
 async def test_no_request_gets_a_500_or_an_answer_that_breaks_the_document(alone, tmp_path):
     api, *_ = await asyncio.gather(alone.api(auth="keys"), alone.dispatcher(), alone.executor())
     async with Store(alone.database_urls) as store:
-        header = alone.http.headers["authorization"] = f"Bearer {await api_keys.create(store, 'ops', 'admin')}"
+        key = await api_keys.create(store, "ops", "admin")
+    header = alone.http.headers["authorization"] = f"Bearer {key}"
     await alone.reaches(await alone.submit("reject"), "dead")
     await alone.schedule("every 1s", "duetime.echo", name="busy")
 
