@@ -13,7 +13,8 @@ import pytest
 
 from duetime.broker.clients import Cluster
 from duetime.runtime import loops
-from duetime.runtime.service import Service, listen
+from duetime.runtime.http import listen
+from duetime.runtime.service import Service
 from duetime.settings import Settings
 from tests.drill.proxy import Proxy
 from tests.support.installation import LEASE
