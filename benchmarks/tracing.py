@@ -20,10 +20,14 @@ from benchmarks.systems.base import Batch, Fleet
 from benchmarks.systems.duetime import DuetimeOnPostgres
 from benchmarks.workloads.metering import cpu_per_job, metered
 from benchmarks.workloads.pacing import in_batches
+from benchmarks.workloads.spikes import spike
 
 SYSTEM = "duetime"
 ROUTES = ("/queues", "/forecast?horizon=24h", "/activity", "/status", "/jobs/{id}/why", "/metrics")
 WATCH_SECONDS = 40
+# The seconds between reads of each route, for the dashboard's overview and for Prometheus.
+OVERVIEW = {"/queues": 5, "/status": 5, "/activity": 5, "/forecast": 30, "/schedules?silent=true": 30}
+SCRAPE = {"/metrics": 5}
 DAY = 86_400
 
 
@@ -124,12 +128,36 @@ async def watched(system: DuetimeOnPostgres, count: int) -> Figures:
     return {"jobs": count} | usage | figures
 
 
+async def watched_spike(system: DuetimeOnPostgres, count: int) -> Figures:
+    """A spike under the reads of an open dashboard and of a scrape."""
+
+    async def poll(route: str, every: float) -> None:
+        while True:
+            await system.api.request("GET", route)
+            await asyncio.sleep(every)
+
+    polls = asyncio.gather(*(poll(route, every) for route, every in (OVERVIEW | SCRAPE).items()))
+    try:
+        return await spike(system, count)
+    finally:
+        polls.cancel()
+        with suppress(asyncio.CancelledError):
+            await polls  # A read that failed fails the run.
+
+
 def tables(results: Results) -> str:
     lines = []
     with suppress(NotMeasured):
         off, on = (results.median(name, SYSTEM, "us_per_job") for name in ("untraced", "traced"))
         lines += ["| Tracing | CPU per job, all processes |", "|---|---:|", f"| Off | {off:.1f} µs |"]
         lines += [f"| 1% sample | {on:.1f} µs ({on / off - 1:+.1%}) |", ""]
+    with suppress(NotMeasured):
+        alone, beside = (results.median(name, SYSTEM, "jobs_per_s") for name in ("spike", "watched-spike"))
+        lines += ["| A million jobs due at once | Drained at |", "|---|---:|", f"| Alone | {alone:,.0f}/s |"]
+        lines += [
+            f"| With the overview open and a scrape | {beside:,.0f}/s ({beside / alone - 1:+.1%}) |",
+            "",
+        ]
     with suppress(NotMeasured):
         jobs, api, postgres = (
             results.median("watched", SYSTEM, name) for name in ("jobs", "api_percent", "postgres_percent")
@@ -150,6 +178,8 @@ def tables(results: Results) -> str:
 WORKLOADS = [
     Workload("untraced", untraced, 100_000, [SYSTEM]),
     Workload("traced", traced, 100_000, [SYSTEM]),
+    Workload("spike", spike, 1_000_000, [SYSTEM], once=True),
+    Workload("watched-spike", watched_spike, 1_000_000, [SYSTEM], once=True),
     Workload("watched", watched, 1_000_000, [SYSTEM], fleet=Fleet(executors=0, dispatchers=0), once=True),
 ]
 

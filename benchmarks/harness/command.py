@@ -1,4 +1,4 @@
-"""The command line that both suites share."""
+"""The command line that the suites share."""
 
 import asyncio
 import platform
