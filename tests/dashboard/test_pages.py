@@ -10,6 +10,15 @@ from playwright.async_api import expect
 
 pytestmark = [pytest.mark.long, pytest.mark.asyncio(loop_scope="module")]
 
+FLOOD = """
+    INSERT INTO duetime.dead_jobs (id, run_at, scheduled_for, created_at, finished_at, backoff_initial,
+                                   backoff_max, fence, attempt, max_attempts, status, urgency, payload,
+                                   queue, type, owner, error)
+    SELECT lpad(to_hex(n), 32, '0')::uuid, now(), now(), now(), now() - interval '1h', 1, 1, 1, 1, 1, 'dead',
+           'normal', 'null', 'default', 'note', 'default', 'Timeout'
+    FROM generate_series(1, 10001) AS n
+"""
+
 
 async def test_the_overview_says_what_is_late_and_leads_to_why(site):
     await site.api.submit("send_receipt", queue="email")
@@ -136,6 +145,20 @@ async def test_dead_jobs_are_replayed_and_discarded_by_group(site):
 
     await site.press("Discard note: Timeout")
     await expect(site.dialog).to_contain_text("2 more than listed")
+
+
+async def test_a_large_group_warns_of_other_matches_too_and_changes_what_it_counted(site):
+    await site.api.sql(FLOOD)
+    await site.dead("Timeout after 5s", 2)
+    await site.open("dead")
+
+    await site.press("Discard note: Timeout")
+    await expect(site.dialog).to_contain_text(re.compile("Discard 10,003 dead jobs.*2 more than listed"))
+    [late] = await site.dead("Timeout")
+    await site.dialog.get_by_role("button", name="Discard").click()
+
+    await site.shows("Discarded 10,003 jobs.", "1 dead, in 1 group")
+    assert (await site.desk.job(late)).status == "dead"
 
 
 async def test_a_schedule_shows_its_slots_and_next_times_and_is_paused_and_triggered(site):

@@ -13,6 +13,9 @@ import { amount, link, meter, when } from "../parts/values.js";
 import { session } from "../session.js";
 
 const FIELDS = { error_contains: "Error contains", type: "Type", queue: "Queue", owner: "Owner" };
+// Counting goes well past the number listed, or others that match a large group's filter would not show.
+const BEYOND_LISTED = 10_000;
+const MOST_AT_ONCE = 1_000_000;
 const SPREADS = [
   ["0s", "All at once"],
   ["1m", "Over a minute"],
@@ -111,7 +114,8 @@ async function inBulk({ verb, done, path, extra, tone }, filter, listed) {
   // Jobs that die while the question is open were not counted, and must not be swept up.
   const { now } = await send("GET", "status");
   const request = { finished_before: now, ...filter, status: "dead" };
-  const { matched, more } = await send("POST", path, { ...request, dry_run: true });
+  const limit = Math.min(listed + BEYOND_LISTED, MOST_AT_ONCE);
+  const { matched, more } = await send("POST", path, { ...request, limit, dry_run: true });
   if (!matched) return "None of them is dead any longer.";
   const content = [
     facts(Object.entries(FIELDS).map(([name, label]) => [label, filter[name]])),
