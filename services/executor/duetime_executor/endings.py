@@ -10,6 +10,7 @@ import msgspec
 from duetime.job import PermanentError, Retry, Snooze
 from duetime.model.fields import MAX_RESULT, is_too_deep
 from duetime.model.outcomes import Kind, backoff, storable
+from duetime.model.times import parse_duration
 from duetime.store.database import Row
 from duetime_executor.leases import Stop
 
@@ -35,12 +36,12 @@ def returned(value: Any) -> Ending:
 
 
 def raised(error: BaseException, job: Row) -> Ending:
-    if isinstance(error, Snooze) and hasattr(error, "delay"):
-        return "snoozed", None, None, error.delay.total_seconds()
+    if isinstance(error, Snooze) and (delay := _wait(error, "delay")) is not None:
+        return "snoozed", None, None, delay
     if isinstance(error, PermanentError):
         return "rejected", None, _describe(error), 0.0
-    if isinstance(error, Retry) and hasattr(error, "after"):
-        return "failed", None, _describe(error), error.after.total_seconds()
+    if isinstance(error, Retry) and (after := _wait(error, "after")) is not None:
+        return "failed", None, _describe(error), after
     return "failed", None, _describe(error), _backoff(job)
 
 
@@ -60,6 +61,14 @@ def unknown_type(job: Row, waited: float) -> Ending:
     """Soon at first, as during a rolling deploy another executor knows it; then less and less often."""
     delay = min(max(waited / 4, 1), 30) * random.uniform(0.5, 1)
     return "unknown_type", None, f"An executor had no handler for the type {job['type']!r}.", delay
+
+
+def _wait(error: BaseException, attribute: str) -> float | None:
+    """A subclass may have left it out, or set it to anything."""
+    try:
+        return parse_duration(getattr(error, attribute)).total_seconds()
+    except Exception:
+        return None
 
 
 def _backoff(job: Row) -> float:

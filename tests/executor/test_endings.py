@@ -1,0 +1,28 @@
+"""Whatever a handler raises has an outcome. Without one, its job would hold its lease and its slot."""
+
+import pytest
+
+from duetime.job import Retry, Snooze
+from duetime_executor import endings
+
+JOB = {"attempt": 1, "backoff_initial": 1.0, "backoff_max": 1.0}
+
+
+@pytest.mark.parametrize(("wait", "seconds"), [(30, 30), ("2m", 120)])
+def test_a_wait_that_is_set_later_is_read_as_any_duration_is(wait, seconds):
+    snooze, retry = Snooze("1s"), Retry("Busy", after="1s")
+    snooze.delay = retry.after = wait
+
+    assert endings.raised(snooze, JOB) == ("snoozed", None, None, seconds)
+    assert endings.raised(retry, JOB) == ("failed", None, "Retry: Busy", seconds)
+
+
+@pytest.mark.parametrize("kind", [Snooze, Retry])
+@pytest.mark.parametrize("attributes", [{}, {"delay": None, "after": None}, {"delay": "x", "after": "x"}])
+def test_a_subclass_with_no_usable_wait_fails_and_backs_off(kind, attributes):
+    error = type("Later", (kind,), {"__init__": lambda self: None, **attributes})()
+
+    outcome, _, text, delay = endings.raised(error, JOB)
+
+    assert (outcome, text) == ("failed", "Later")
+    assert delay <= 1
