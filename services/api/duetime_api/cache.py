@@ -21,12 +21,15 @@ class Cached(Generic[T]):
         self._fresh_until = 0.0
 
     async def get(self) -> T:
-        if self._task is None or (self._task.done() and time.monotonic() >= self._fresh_until):
+        if self._task is None or self._is_outdated(self._task):
             self._task = asyncio.create_task(self._run())
         return await asyncio.shield(self._task)
 
     def forget(self) -> None:
         self._task = None
+
+    def _is_outdated(self, task: asyncio.Task[T]) -> bool:
+        return task.done() and (time.monotonic() >= self._fresh_until or task.exception() is not None)
 
     async def _run(self) -> T:
         began = time.monotonic()
