@@ -313,6 +313,10 @@ def test_a_queue_is_paused_and_resumed_by_an_admin(sign_in):
     assert re.search("mail +unserved", run("queues", "list").out)
 
 
+def test_a_bad_relative_time_names_its_option():
+    assert run("jobs", "list", "--run-before", "ages ago", code=1).err.startswith("duetime: --run-before: ")
+
+
 def test_an_unreachable_api_is_one_line():
     with socket.socket() as refusing:
         refusing.bind(("127.0.0.1", 0))

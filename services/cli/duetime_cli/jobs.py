@@ -1,6 +1,6 @@
 """The commands for jobs."""
 
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 from functools import partial
 from typing import Any
 
@@ -8,17 +8,20 @@ import click
 
 from duetime.model import fields
 from duetime.model.records import STATUSES, JobRecord
-from duetime.model.times import format_time, parse_duration
+from duetime.model.times import format_time
 from duetime_cli import output, remote, submit, views
 
 
 def _time(_: click.Context, option: click.Parameter, text: str | None) -> str | None:
     words = (text or "").strip().lower()
     if words.endswith(" ago"):
-        return format_time(datetime.now(UTC) - parse_duration(words.removesuffix(" ago")))
-    if words.startswith("in "):
-        return format_time(datetime.now(UTC) + parse_duration(words.removeprefix("in ")))
-    return text
+        sign, length = -1, words.removesuffix(" ago")
+    elif words.startswith("in "):
+        sign, length = 1, words.removeprefix("in ")
+    else:
+        return text
+    seconds = fields.seconds(option.opts[0], length, may_be_zero=True)
+    return format_time(datetime.now(UTC) + timedelta(seconds=sign * seconds))
 
 
 _TIME_HELP = "A time with an offset, '2h ago' or 'in 2h'."
