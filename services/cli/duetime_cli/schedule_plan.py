@@ -108,14 +108,11 @@ def _own(client: Client, name: str) -> ScheduleRecord | None:
 
 
 def _own_in_group(client: Client, group: str) -> list[ScheduleRecord]:
-    """An admin's list has every owner's schedules, but a name is only ever looked up among the key's own."""
-    listing = client.schedules(name_prefix=f"{group}/")
+    """Without `owner`, an admin's list would have every owner's schedules."""
+    listing = client.schedules(name_prefix=f"{group}/", owner=client.me().owner)
     found = list(listing)
     remote.require_whole(listing)
-    for name in {schedule.owner: str(schedule.name) for schedule in found}.values():
-        if own := _own(client, name):
-            return [schedule for schedule in found if schedule.owner == own.owner]
-    return []
+    return found
 
 
 def _differences(found: ScheduleRecord, wanted: Definition) -> list[Difference]:
