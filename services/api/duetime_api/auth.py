@@ -1,9 +1,10 @@
-"""Who is calling. Keys are checked against a copy in memory, which is never more than a few seconds old."""
+"""Who is calling, and what they may do. Keys are checked against a copy in memory, a few seconds old at most."""
 
 import asyncio
 import contextlib
 import time
 from functools import partial
+from typing import Protocol
 from urllib.parse import urlsplit
 
 from starlette.types import ASGIApp, Receive, Scope, Send
@@ -104,9 +105,8 @@ class NoKeys:
         host = headers.get(b"host", b"localhost").decode("latin-1").lower()
         if self._loopback and not _is_loopback(host):
             raise Forbidden("Without keys, this API answers only as localhost.", code="foreign_host")
-        if (origin := headers.get(b"origin")) and origin.decode("latin-1").lower().partition("://")[
-            2
-        ] != host:
+        origin = headers.get(b"origin", b"").decode("latin-1").lower()
+        if origin and origin.partition("://")[2] != host:
             raise Forbidden(
                 "Without keys, this API does not answer other web origins.", code="foreign_origin"
             )
@@ -115,6 +115,18 @@ class NoKeys:
 def require(caller: Caller, role: Role) -> None:
     if ROLES.index(caller.role) < ROLES.index(role):
         raise Forbidden(f"This needs a key with the role `{role}`, and this key has `{caller.role}`.")
+
+
+class Owned(Protocol):
+    owner: str | None
+
+
+def confine(caller: Caller, match: Owned) -> None:
+    """Holds a filter to what the caller may see."""
+    if caller.sees is not None:
+        if match.owner not in (None, caller.sees):
+            raise Forbidden("owner: only a key with the role `admin` sees other owners.", field="owner")
+        match.owner = caller.sees
 
 
 def _is_loopback(host: str) -> bool:

@@ -9,7 +9,7 @@ from duetime.model.dashboard import Access, DeadGroups, RecentRuns
 from duetime.model.filters import job_match
 from duetime.model.requests import JobFilter, Request
 from duetime.store import dead_groups, recent_runs
-from duetime_api.routes.paging import confine
+from duetime_api.auth import confine
 from duetime_api.routing import Call, Routes
 
 routes = Routes("Summaries")
@@ -42,7 +42,7 @@ async def group_dead_jobs(call: Call, query: DeadQuery) -> DeadGroups:
     It looks at the newest 50,000 in each database, or with `queue` at 50,000 of that queue.
     """
     match = job_match(JobFilter(**structs.asdict(query)))
-    confine(call, match)
+    confine(call.caller, match)
     return await dead_groups.read(call.backend.store, match)
 
 

@@ -8,7 +8,8 @@ from duetime.model.filters import MAX_BULK, JobMatch, job_match, require_some
 from duetime.model.records import BulkResult, JobRecord, Page, Status
 from duetime.model.requests import BulkReplayRequest, BulkRequest, JobEdit, JobFilter, Request
 from duetime.store import bulk, edits, jobs, schedules
-from duetime_api.routes.paging import Cursor, Limit, confine, position
+from duetime_api.auth import confine
+from duetime_api.routes.paging import Cursor, Limit, position
 from duetime_api.routing import Answer, Call, Routes
 
 routes = Routes("Jobs")
@@ -38,7 +39,7 @@ async def list_jobs(call: Call, query: JobQuery) -> Page[JobRecord]:
     A filter that matches few gives short or empty pages. Only a null `next` ends the list.
     """
     match = job_match(query)
-    confine(call, match)
+    confine(call.caller, match)
     return await jobs.search(call.backend.store, match, position(query.cursor), query.limit)
 
 
@@ -105,7 +106,7 @@ def _bulk_match(call: Call, request: BulkRequest, possible: tuple[Status, ...]) 
     require_some(request, JobFilter)
     fields.number("limit", request.limit, 1, MAX_BULK)
     match = job_match(request)
-    confine(call, match)
+    confine(call.caller, match)
     if request.status is None:
         match.statuses = possible[:1]
     elif not set(match.statuses) <= set(possible):

@@ -17,8 +17,9 @@ from duetime.model.requests import (
 )
 from duetime.model.schedules import new_schedule, preview
 from duetime.store import bulk, schedule_edits, schedules
+from duetime_api.auth import confine
 from duetime_api.routes import submitting
-from duetime_api.routes.paging import Cursor, Limit, confine, position
+from duetime_api.routes.paging import Cursor, Limit, position
 from duetime_api.routing import Answer, Call, Routes
 
 routes = Routes("Schedules")
@@ -52,7 +53,7 @@ async def list_schedules(call: Call, query: ScheduleQuery) -> Page[ScheduleRecor
     `silent=true` lists those that have stopped succeeding, also while no dispatcher runs.
     """
     match = schedule_match(query)
-    confine(call, match)
+    confine(call.caller, match)
     return await schedules.search(call.backend.store, match, position(query.cursor), query.limit)
 
 
@@ -162,6 +163,6 @@ async def _id_by_name(call: Call) -> UUID:
 async def _set_paused(call: Call, request: ScheduleBulkRequest, *, paused: bool) -> BulkResult:
     require_some(request, ScheduleFilter)
     match = schedule_match(request)
-    confine(call, match)
+    confine(call.caller, match)
     limit = fields.number("limit", request.limit, 1, MAX_BULK)
     return await bulk.set_paused(call.backend.store, match, paused, limit, request.dry_run)

@@ -146,9 +146,8 @@ def _key(call: Call, in_body: str | None) -> str | None:
         key = header.decode().strip()
     except UnicodeDecodeError:
         raise fields.invalid("Idempotency-Key", "it is not UTF-8.") from None
-    if (
-        len(key) > 2 and key[0] == key[-1] == '"'
-    ):  # The header's standard asks for quotes; most leave them out.
+    # The header's standard asks for quotes; most leave them out.
+    if len(key) > 2 and key[0] == key[-1] == '"':
         key = key[1:-1]
     if in_body not in (None, key):
         raise fields.invalid(
