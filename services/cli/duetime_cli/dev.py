@@ -15,12 +15,11 @@ from duetime.errors import SetupError
 from duetime_cli.local import DirectoryLock, LocalKafka, LocalPostgres, choose_ports, require_free
 from duetime_cli.local.env_file import read_env, write_env
 from duetime_cli.local.ports import HOST
+from duetime_cli.local.server import LocalServer
 from duetime_cli.local.service import LocalService
 
 DATABASE = "DUETIME_DATABASE_URL"
 KAFKA = "DUETIME_KAFKA_BOOTSTRAP_SERVERS"
-
-Server = LocalPostgres | LocalKafka
 
 
 @click.command()
@@ -83,7 +82,9 @@ def _holding(data_dir: Path) -> Iterator[DirectoryLock]:
         yield lock
 
 
-def _start_servers(running: ExitStack, data_dir: Path, kafka: bool) -> tuple[list[Server], dict[str, str]]:
+def _start_servers(
+    running: ExitStack, data_dir: Path, kafka: bool
+) -> tuple[list[LocalServer], dict[str, str]]:
     # A shell that loaded an earlier run's `env` names this directory's own servers, which are not running.
     own = read_env(data_dir / "own-servers")
     addresses = {}
@@ -91,7 +92,7 @@ def _start_servers(running: ExitStack, data_dir: Path, kafka: bool) -> tuple[lis
         given = " ".join(os.environ.pop(name, "").split())
         if given and given != own.get(name):
             addresses[name] = given
-    servers: list[Server] = []
+    servers: list[LocalServer] = []
     if DATABASE not in addresses:
         _say("Starting Postgres...")
         postgres = running.enter_context(LocalPostgres(data_dir / "postgres"))
@@ -146,7 +147,7 @@ def _welcome(data_dir: Path, joining: dict[str, str], *, serving: bool) -> None:
     click.echo("\n".join(["", *lines, ""]))
 
 
-def _keep_running(servers: list[Server], services: list[LocalService]) -> None:
+def _keep_running(servers: list[LocalServer], services: list[LocalService]) -> None:
     while True:
         time.sleep(0.25)
         for server in servers:

@@ -6,12 +6,13 @@ import struct
 from collections.abc import Mapping, Sequence
 from functools import cached_property, partial
 from pathlib import Path
-from typing import Literal, Self
+from typing import Literal
 
 from duetime_cli.local.child import Child
 from duetime_cli.local.lock import DirectoryLock
 from duetime_cli.local.ports import HOST, choose_ports, require_free
 from duetime_cli.local.programs import java, kafka_libraries
+from duetime_cli.local.server import LocalServer
 
 KAFKA_VERSION = "4.4.0"
 
@@ -33,7 +34,7 @@ _PROPERTIES = {
 }
 
 
-class LocalKafka:
+class LocalKafka(LocalServer):
     """A cluster of `nodes` servers, numbered from 0, each both broker and controller.
 
     It can be started again after `stop`, `kill`, `wipe` or a crash, and keeps its ports. The `quick`
@@ -52,7 +53,7 @@ class LocalKafka:
         extra_listener: str | None = None,
         format_arguments: Sequence[str] = (),
     ) -> None:
-        self.directory = Path(directory).resolve()
+        super().__init__(directory)
         self.version = version
         self.nodes = range(nodes)
         self.properties = dict(properties or {})
@@ -61,14 +62,6 @@ class LocalKafka:
         self._listeners = ["CONTROLLER", "PLAINTEXT", *([extra_listener] if extra_listener else [])]
         self._format_arguments = format_arguments
         self._ports: dict[str, int] = {}
-        self._lock: DirectoryLock | None = None
-
-    def __enter__(self) -> Self:
-        self.start()
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        self.stop()
 
     @cached_property
     def java(self) -> Path:
@@ -95,7 +88,7 @@ class LocalKafka:
 
     def start(self) -> None:
         """Starts the nodes that are not running, and returns once consumers can join a group."""
-        lock = self._lock = self._lock or DirectoryLock(self.directory)
+        lock = self._hold_directory()
         try:
             names = [f"{listener}-{node}" for node in self.nodes for listener in self._listeners]
             self._ports = self._ports or choose_ports(self.directory, names)
@@ -121,9 +114,7 @@ class LocalKafka:
         """Ends every node as a crash would. `processes[node].kill()` ends one."""
         for process in self.processes.values():
             process.kill()
-        if self._lock:
-            self._lock.release()
-            self._lock = None
+        self._release_directory()
 
     def wipe(self) -> None:
         """Ends every node and deletes its data."""

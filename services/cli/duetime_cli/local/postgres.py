@@ -9,13 +9,13 @@ import signal
 from collections.abc import Mapping
 from functools import cached_property
 from pathlib import Path
-from typing import Self
 
 from duetime_cli.local.account import hand_over, unprivileged
 from duetime_cli.local.child import Child
 from duetime_cli.local.lock import DirectoryLock
 from duetime_cli.local.ports import HOST, choose_ports, require_free
 from duetime_cli.local.programs import postgres_binaries
+from duetime_cli.local.server import LocalServer
 
 USER = "duetime"
 
@@ -33,7 +33,7 @@ _SETTINGS = {
 }
 
 
-class LocalPostgres:
+class LocalPostgres(LocalServer):
     """A server that keeps its cluster in `directory`/data, and makes one there if there is none.
 
     It can be started again after `stop`, `kill`, `wipe` or a crash, and keeps its `url`. For a standby,
@@ -43,21 +43,13 @@ class LocalPostgres:
     def __init__(
         self, directory: Path | str, port: int | None = None, settings: Mapping[str, object] | None = None
     ) -> None:
-        self.directory = Path(directory).resolve()
+        super().__init__(directory)
         self.data = self.directory / "data"
         self.log = self.directory / "postgres.log"
         self.port = port
         self.settings = {**_SETTINGS, **(settings or {})}
         self.process: Child | None = None
         self._password = secrets.token_hex(16)
-        self._lock: DirectoryLock | None = None
-
-    def __enter__(self) -> Self:
-        self.start()
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        self.stop()
 
     @cached_property
     def binaries(self) -> Path:
@@ -83,9 +75,9 @@ class LocalPostgres:
         if self.process and self.process.running:
             return
         self.stop()
-        self._lock = DirectoryLock(self.directory)
+        lock = self._hold_directory()
         try:
-            self._launch(self._lock)
+            self._launch(lock)
         except BaseException:
             self.stop()
             raise
@@ -95,9 +87,7 @@ class LocalPostgres:
             if self.process:
                 self.process.stop()
         finally:
-            if self._lock:
-                self._lock.release()
-                self._lock = None
+            self._release_directory()
 
     def kill(self) -> None:
         """Ends the server as a crash would."""

@@ -9,10 +9,10 @@ from pathlib import Path
 
 from rich.console import Console
 
+from duetime.store.schema import OLDEST_POSTGRES
 from duetime_cli.local.child import Child
 from duetime_cli.local.fetch import fetch_from_conda, fetch_once, fetched
 
-OLDEST_POSTGRES = 15
 FETCHED_POSTGRES = 17
 OLDEST_JAVA = 17
 
