@@ -2,6 +2,7 @@
 
 import asyncio
 import os
+import re
 from typing import Any
 from urllib.parse import parse_qsl, unquote, urlencode, urlsplit
 
@@ -26,6 +27,9 @@ SESSION_SETTINGS = {
     "tcp_user_timeout": "10s",
 }
 _EXAMPLE = "postgresql://user:password@host:5432/name"
+_UNENCODED = "a '/', '?' or '#' in its password. Percent-encode it."
+_AT_IN_OPTION_NAME = re.compile(r"(?:^|&)[^=&]*@")
+_HOST = re.compile(r"(?:\[.*\]|[^:]*)(?::[0-9]*)?")
 _CONNECT_TIMEOUT = 3.0
 _HEAD_START = 0.3
 
@@ -46,9 +50,12 @@ class Address:
             raise SetupError(f"DUETIME_DATABASE_URL cannot be read. It looks like {_EXAMPLE}") from None
         if parts.scheme.partition("+")[0] not in ("postgres", "postgresql"):
             raise SetupError(f"DUETIME_DATABASE_URL is not a Postgres URL. It looks like {_EXAMPLE}")
-        if "@" in parts.path + parts.fragment or any("@" in option for option in options):
-            raise SetupError("DUETIME_DATABASE_URL has a '/', '?' or '#' in its password. Percent-encode it.")
         user, at, hosts = parts.netloc.rpartition("@")
+        # A password that is cut short would pass for a port, and so into the name.
+        if "@" in parts.path + parts.fragment or _AT_IN_OPTION_NAME.search(parts.query):
+            raise SetupError(f"DUETIME_DATABASE_URL has {_UNENCODED}")
+        if not all(map(_HOST.fullmatch, hosts.split(","))):
+            raise SetupError(f"DUETIME_DATABASE_URL has a port that is no number, or {_UNENCODED}")
         self.name = unquote(hosts or options.get("host", "localhost")) + parts.path
         for option in ("sslrootcert", "sslcert", "sslkey"):
             if option in options and not os.access(options[option], os.R_OK):
