@@ -2,7 +2,7 @@
 
 import contextlib
 import re
-from typing import Any, TypeVar
+from typing import Annotated, Any, TypeVar
 
 import msgspec
 from msgspec import inspect
@@ -15,14 +15,16 @@ T = TypeVar("T")
 _MESSAGE = re.compile(r"(?P<problem>.*?)(?: - at `\$(?P<path>[^`]*)`)?", re.DOTALL)
 _FIELD = re.compile(r"Object (?P<what>contains unknown|missing required) field `(?P<name>.*)`", re.DOTALL)
 _STEP = re.compile(r"\[([0-9]{1,9})\]|\.(\w+)")
+_BATCH_PATH = re.compile(r"`\$\.(?P<field>\w+)(?:\[(?P<index>[0-9]+)\])?`$")
+_MOST_VALUES = 250_000
+"""To show a wrong value the whole body is read into objects, which is worth only so much memory."""
 
 
 def decode(body: bytes, kind: type[T]) -> T:
     try:
         if not body.isascii():
-            body = body.decode(
-                "utf-8-sig"
-            ).encode()  # Payloads pass as raw bytes, so nothing else checks them.
+            # Payloads pass as raw bytes, so nothing else checks them.
+            body = body.decode("utf-8-sig").encode()
         _count_items(body)
         request = msgspec.json.decode(body, type=kind)
     except msgspec.ValidationError as error:
@@ -40,22 +42,27 @@ class _Item(msgspec.Struct, gc=False):
     pass
 
 
+_Items = Annotated[list[_Item], msgspec.Meta(max_length=fields.MAX_BATCH)]
+
+
 class _Batch(msgspec.Struct):
-    jobs: list[_Item] = []
-    schedules: list[_Item] = []
+    jobs: _Items = []
+    schedules: _Items = []
 
 
 def _count_items(body: bytes) -> None:
     """Three bytes make an item, and a request's struct takes fifty times that. So they are counted first."""
     if body.count(b"{") <= fields.MAX_BATCH:
         return
-    with contextlib.suppress(msgspec.ValidationError):  # The real decoding says it better.
-        for field, items in msgspec.structs.asdict(msgspec.json.decode(body, type=_Batch)).items():
-            if len(items) > fields.MAX_BATCH:
-                raise TooLarge(
-                    f"{field}: {len(items):,} items is over the limit of 10,000. Split the batch.",
-                    field=field,
-                )
+    try:
+        msgspec.json.decode(body, type=_Batch)
+    except msgspec.ValidationError as error:
+        # At any other fault the real decoding stops too, within the limit, and says it better.
+        place = _BATCH_PATH.search(str(error))
+        if place and ("of length" in str(error) or int(place["index"] or 0) >= fields.MAX_BATCH):
+            field = place["field"]
+            detail = f"{field}: it is over the limit of {fields.MAX_BATCH:,} items. Split the batch."
+            raise TooLarge(detail, field=field) from None
 
 
 def _explain_syntax(message: str, body: bytes) -> str:
@@ -80,14 +87,19 @@ def _explain(message: str, body: bytes, kind: type[Any]) -> Invalid:
         else:
             problem = f"there is no such field. {fields.suggestion(about['name'], _names_at(kind, steps))}"
     else:
-        problem = problem[0].lower() + problem[1:].replace("`", "")
+        problem = problem[0].lower() + problem[1:].replace("`", "") + _value_at(body, steps) + "."
+    return fields.invalid(path.lstrip(".") or "body", problem, **extra)
+
+
+def _value_at(body: bytes, steps: list[int | str]) -> str:
+    """In brackets, or nothing if it cannot be had."""
+    if sum(map(body.count, (b",", b"[", b"{"))) <= _MOST_VALUES:
         with contextlib.suppress(msgspec.DecodeError, RecursionError, LookupError, TypeError):
             value = msgspec.json.decode(body)
             for step in steps:
                 value = value[step]
-            problem += f" ({fields.shown(value)})"
-        problem += "."
-    return fields.invalid(path.lstrip(".") or "body", problem, **extra)
+            return f" ({fields.shown(value)})"
+    return ""
 
 
 def _names_at(kind: type[Any], steps: list[int | str]) -> list[str]:
