@@ -189,3 +189,13 @@ def test_a_weekday_job_is_not_silent_over_the_weekend():
     world = World(Timing("0 9 * * mon-fri"))
 
     assert world.progress.silent_at == datetime(2027, 1, 5, 9, 5, tzinfo=UTC)
+
+
+@pytest.mark.parametrize("misfire", ["run_once", "skip"])
+def test_an_edit_that_leaves_a_one_time_schedule_its_time_does_not_bring_that_slot_back(misfire):
+    old = Timing("at 2026-01-01T00:00:00Z", misfire=misfire)
+    new = Timing(old.spec, "Europe/Berlin", misfire=misfire)
+    world = World(old)
+
+    assert changes.retime(world.progress, old, new, world.now) == []
+    assert world.progress.next_slot is None

@@ -43,7 +43,8 @@ def retime(progress: Progress, old: Timing, new: Timing, now: datetime) -> list[
         return []
     skips = _skip_passed(progress, old, now)
     if isinstance(new.recurrence(), Once):
-        progress.next_slot = slots.first(now)
+        only = slots.first(now)
+        progress.next_slot = None if only == progress.last_slot else only
     else:  # The last slot lies ahead if its job was made and then cancelled.
         progress.next_slot = slots.after(max(now, progress.last_slot or now))
     progress.watched_from = min(now, _just_before(progress.next_slot, slots) or now)
@@ -53,10 +54,8 @@ def retime(progress: Progress, old: Timing, new: Timing, now: datetime) -> list[
 def pass_over(progress: Progress, timing: Timing) -> None:
     """For a next slot that turns out to have had its job already, before an edit led away from it and back."""
     assert progress.next_slot is not None
-    progress.last_slot, progress.next_slot = (
-        progress.next_slot,
-        Slots(progress.id, timing).after(progress.next_slot),
-    )
+    progress.last_slot = progress.next_slot
+    progress.next_slot = Slots(progress.id, timing).after(progress.last_slot)
 
 
 def _skip_passed(progress: Progress, timing: Timing, now: datetime) -> list[Skip]:
