@@ -113,7 +113,7 @@ async def _call_in_thread(threads: Executor | None, function: Callable[..., Any]
         except asyncio.CancelledError as error:
             job.cancelled, cancellation = True, error
     result, error_raised = work.result()
-    if failure := cancellation or error_raised:
+    if (failure := cancellation or error_raised) is not None:  # An exception with a length can be false.
         raise failure
     return await result if inspect.isawaitable(result) else result  # An async def behind a plain decorator.
 

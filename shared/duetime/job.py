@@ -1,6 +1,7 @@
 """What a handler is given, and the exceptions by which it says what should happen next."""
 
 from datetime import datetime, timedelta
+from functools import partial
 from typing import Any, Generic
 
 from msgspec import Struct
@@ -53,3 +54,7 @@ class Retry(Exception):
     def __init__(self, reason: str, *, after: str | float | timedelta) -> None:
         super().__init__(reason)
         self.after = parse_duration(after)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """The default leaves out `after`, and a process pool that cannot unpickle an error breaks."""
+        return partial(type(self), after=self.after), self.args, self.__dict__

@@ -1,5 +1,6 @@
 """`duetime.testing`, and that its fake answers as the real API does."""
 
+import pickle
 import re
 from datetime import UTC, datetime, timedelta
 from uuid import uuid4
@@ -46,6 +47,30 @@ def test_what_a_handler_raises_comes_out_and_never_reaches_the_lifespan(error):
     with pytest.raises(type(error)) as raised:
         testing.run(app, "fail")
     assert (raised.value, closed) == (error, [True])
+
+
+def test_an_error_that_counts_as_false_still_fails_a_plain_handler():
+    class Problems(Exception):
+        def __len__(self):
+            return 0
+
+    app = App()
+
+    @app.handler("fail")
+    def fail(job: Job):
+        raise Problems
+
+    with pytest.raises(Problems):
+        testing.run(app, "fail")
+
+
+@pytest.mark.parametrize(
+    "error", [Snooze("5m"), Retry("busy", after=3), PermanentError("no"), Invalid("no", field="x")], ids=repr
+)
+def test_an_error_survives_the_way_back_from_a_process_pool(error):
+    copy = pickle.loads(pickle.dumps(error))
+
+    assert (type(copy), copy.args, vars(copy)) == (type(error), error.args, vars(error))
 
 
 async def test_the_fake_shows_what_either_client_submitted():
