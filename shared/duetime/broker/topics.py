@@ -35,7 +35,7 @@ async def inspect(settings: Settings, lanes: Iterable[Lane]) -> Topics:
     if not looking.done() or looking.cancelled():
         raise Unavailable("Kafka is unavailable: it did not answer in time")
     if error := looking.exception():
-        raise Unavailable(f"Kafka is unavailable: {error or repr(error)}")
+        raise Unavailable(f"Kafka is unavailable: {str(error) or repr(error)}")
     return looking.result()
 
 
