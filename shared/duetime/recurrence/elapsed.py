@@ -3,8 +3,9 @@
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 
+from duetime.model.ids import EPOCH
 from duetime.model.times import format_duration, format_time
-from duetime.recurrence.zones import END, EPOCH
+from duetime.recurrence.zones import END
 
 _UNITS = {
     "day": timedelta(days=1),

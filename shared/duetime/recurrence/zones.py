@@ -6,9 +6,9 @@ from functools import lru_cache
 from typing import NamedTuple
 from zoneinfo import ZoneInfo
 
+from duetime.model.ids import EPOCH
 from duetime.model.times import clock_change
 
-EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 END = datetime(9001, 1, 1, tzinfo=UTC)
 """No slot falls at or after this, which keeps all arithmetic clear of `datetime.max`."""
 

@@ -32,9 +32,8 @@ class Bookmark:
     def __init__(self) -> None:
         self._position = START
         self._restart_at = 0.0
-        self._costs = deque(
-            [0.0], maxlen=4
-        )  # The least counts: dead rows slow every scan, a hiccup only one.
+        # The least counts: dead rows slow every scan, a hiccup only one.
+        self._costs = deque([0.0], maxlen=4)
         self._rewound: Position | None = None
 
     @contextmanager

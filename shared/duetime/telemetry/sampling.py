@@ -76,7 +76,7 @@ def trace_of(job_id: bytes) -> int:
 
 
 def usable(traceparent: str | None) -> str | None:
-    """A job that was enqueued in SQL may hold any text here."""
+    """The column takes any text, and a wrong one must not keep a job from running."""
     return traceparent if traceparent and _TRACEPARENT.fullmatch(traceparent) else None
 
 

@@ -25,15 +25,9 @@ token IS NULL AND (schedule_id IS NULL OR first_started_at IS NOT NULL OR run_at
 
 -- name: count_coming_jobs
 -- The lanes share a budget of rows. One that uses up its share is `capped`, and complete only before its last minute.
-WITH RECURSIVE hop AS (
-    (SELECT queue, urgency FROM duetime.jobs WHERE queue > '' ORDER BY queue, urgency LIMIT 1)
-    UNION ALL
-    SELECT following.* FROM hop, LATERAL (
-        SELECT queue, urgency FROM duetime.jobs WHERE queue >= hop.queue AND (queue, urgency) > (hop.queue, hop.urgency)
-        ORDER BY queue, urgency LIMIT 1
-    ) AS following
-), lane AS (
-    SELECT *, greatest(:rows::bigint / count(*) OVER (), 1) AS share FROM (SELECT * FROM hop LIMIT :most_lanes) AS known
+WITH RECURSIVE @live_lanes, lane AS (
+    SELECT *, greatest(:rows::bigint / count(*) OVER (), 1) AS share
+    FROM (SELECT * FROM live_lanes LIMIT :most_lanes) AS known
 )
 SELECT lane.queue, lane.urgency, coming.*
 FROM lane, LATERAL (

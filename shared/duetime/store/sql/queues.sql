@@ -1,15 +1,19 @@
--- name: count_live_jobs
--- Hops from lane to lane in the index, and counts each lane's earliest jobs up to the cap.
-WITH RECURSIVE lane AS (
+-- name: live_lanes
+-- Every lane that has a job, found by hopping from one to the next in the index. It follows WITH RECURSIVE.
+live_lanes AS (
     (SELECT queue, urgency FROM duetime.jobs WHERE queue > '' ORDER BY queue, urgency LIMIT 1)
     UNION ALL
-    SELECT following.* FROM lane, LATERAL (
+    SELECT following.* FROM live_lanes AS lane, LATERAL (
         SELECT queue, urgency FROM duetime.jobs WHERE queue >= lane.queue AND (queue, urgency) > (lane.queue, lane.urgency)
         ORDER BY queue, urgency LIMIT 1
     ) AS following
 )
+
+-- name: count_live_jobs
+-- Counts each lane's earliest jobs up to the cap.
+WITH RECURSIVE @live_lanes
 SELECT lane.queue, counts.*
-FROM (SELECT * FROM lane LIMIT :most_groups) AS lane, LATERAL (
+FROM (SELECT * FROM live_lanes LIMIT :most_groups) AS lane, LATERAL (
     SELECT type, count(*) FILTER (WHERE token IS NULL) AS waiting,
            count(*) FILTER (WHERE token IS NULL AND run_at <= now()) AS due, count(token) AS running, 0 AS dead,
            greatest(date_part('epoch', now() - min(run_at) FILTER (WHERE token IS NULL)), 0) AS lag_seconds,
