@@ -94,7 +94,8 @@ async def test_a_crowd_of_other_rows_adds_nothing_to_a_batch(desk, pages, statis
         async with desk.database.direct() as connection:
             await connection.execute("VACUUM ANALYZE")
     await one_batch_of_everything(desk, "small")  # Plans are made and kept now.
-    await desk.sql(CROWD)
+    async with desk.database.direct() as connection:  # On a busy machine it outlasts the store's time limit.
+        await connection.execute(CROWD)
     if statistics == "fresh":
         await desk.sql("ANALYZE")
     pages.clear()
