@@ -11,7 +11,7 @@ from duetime.errors import Conflict
 from duetime.model.ids import FIRST_ID
 from duetime.model.requests import ScheduleFilter, ScheduleRequest
 from duetime.model.schedules import new_schedule
-from duetime.store import edits, schedule_edits, schedules, zones
+from duetime.store import edits, schedule_edits, schedules, ticks, zones
 from tests.support.desk import OWNER, request
 
 MINUTE = timedelta(minutes=1)
@@ -363,6 +363,26 @@ async def test_a_one_time_schedule_can_move_after_a_cancel_but_not_back_onto_the
     assert (await desk.edit_schedule(id, spec=second)).next_run_at is not None
     assert (await desk.edit_schedule(id, spec=first)).next_run_at is None
     assert await summary(desk, id) == ["cancelled"]
+
+
+async def test_a_cancelled_slot_is_not_made_again_when_two_edits_lead_up_to_it(desk):
+    now = desk.store.now().replace(microsecond=0)
+    id = await desk.schedule(f"at {now + timedelta(seconds=50)}")
+    [cancelled] = await desk.runs(id)
+    await edits.cancel(desk.store, UUID(cancelled.id), None)
+    await desk.edit_schedule(id, spec=f"at {now + timedelta(seconds=10)}")
+    await desk.edit_schedule(id, spec="every 20s", start_at=now + timedelta(seconds=30))
+    # A slot's id comes from its time. So the stored times stay, and the tick is told a later one.
+    await desk.sql(f"UPDATE duetime.schedule_progress SET next_slot = '{cancelled.run_at}'")
+
+    async def tick_at_the_slot(session):
+        [state] = (await ticks.read_states(session, [id])).values()
+        state.now = cancelled.run_at - timedelta(seconds=1)
+        await ticks.advance(session, [state])
+        return state.progress.last_slot
+
+    assert await desk.database.transact(tick_at_the_slot) == cancelled.run_at
+    assert not await desk.sql("SELECT id FROM duetime.jobs")
 
 
 async def test_the_catch_up_is_a_slot_that_has_not_expired(desk):

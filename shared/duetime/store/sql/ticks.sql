@@ -64,6 +64,9 @@ WITH made AS (
     FROM json_to_recordset(:jobs)
              AS j (id uuid, schedule_id uuid, scheduled_for timestamptz, run_at timestamptz, expires_at timestamptz)
     JOIN duetime.schedules AS s ON s.id = ANY (ARRAY[j.schedule_id])
+    -- Edits can lead back to a slot whose job was made ahead and then cancelled. Only then is history read.
+    WHERE s.updated_at = s.created_at OR s.updated_at < j.scheduled_for - interval '10m'
+       OR NOT EXISTS (SELECT FROM duetime.all_jobs WHERE id = ANY (ARRAY[j.id]))
     ON CONFLICT DO NOTHING
     RETURNING id, queue, urgency, run_at
 ), skipped AS (
