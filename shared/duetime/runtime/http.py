@@ -16,6 +16,7 @@ from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
 from duetime.errors import SetupError
 
 MAX_HEAD = 64 * 1024
+IDLE_SECONDS = 75
 
 _BACKLOG = 2048
 _HEAD_TOO_LARGE = (
@@ -53,7 +54,7 @@ class Server(uvicorn.Server):
             access_log=False,
             proxy_headers=False,
             server_header=False,
-            timeout_keep_alive=75,
+            timeout_keep_alive=IDLE_SECONDS,
             timeout_graceful_shutdown=15,
         )
         super().__init__(config)
@@ -97,13 +98,25 @@ class Server(uvicorn.Server):
 
 
 class _BoundedProtocol(HttpToolsProtocol):
-    """The parser would gather a URL, a header or a trailer without end, before anyone is asked for a key."""
+    """The parser would gather a URL, a header or a trailer without end, before anyone is asked for a key.
+
+    uvicorn would also wait for ever for a request's head. Here the idle timer runs until the head is whole.
+    """
 
     _gathered = 0
 
+    def connection_made(self, transport: asyncio.Transport) -> None:  # type: ignore[override]
+        super().connection_made(transport)
+        self.timeout_keep_alive_task = self.loop.call_later(self.timeout_keep_alive, transport.close)
+
     def data_received(self, data: bytes) -> None:
         self._gathered += len(data)
+        idle, self.timeout_keep_alive_task = self.timeout_keep_alive_task, None
         super().data_received(data)
+        if self.cycle is None or self.cycle.response_complete:
+            self.timeout_keep_alive_task = idle
+        elif idle:
+            idle.cancel()
         if self._gathered > MAX_HEAD and not self.transport.is_closing():
             self.transport.write(_HEAD_TOO_LARGE)
             self.transport.close()
