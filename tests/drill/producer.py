@@ -9,6 +9,7 @@ from datetime import UTC, datetime
 import httpx
 import msgspec
 
+from tests.drill.connections import Connections
 from tests.drill.records import Acknowledged, Cancel, Move, Run, Schedule, Sent, Surprise
 
 TICK = 0.2
@@ -25,7 +26,7 @@ class Producer:
         """While it is set the quick jobs are left out."""
         self._apis, self._log, self._random = apis, log, random
         self._turns, self._serials = itertools.cycle(apis), itertools.count()
-        self._http = httpx.AsyncClient(timeout=4, verify=False, trust_env=False)
+        self._http = httpx.AsyncClient(timeout=4, transport=Connections())
         self._schedules = []
 
     async def close(self):
