@@ -222,6 +222,16 @@ async def test_a_trigger_is_not_held_up_by_a_job_that_is_not_yet_due(desk):
     assert await summary(desk, id) == ["done", "waiting"]
 
 
+async def test_a_run_that_was_put_back_for_want_of_a_handler_is_not_the_next_run(desk):
+    id = await desk.schedule("@yearly")
+    before = await schedules.get(desk.store, id, None)
+    await schedule_edits.trigger(desk.store, id, None)
+
+    await desk.finish(*await desk.pull(), kind="unknown_type", error="No handler.", delay=30)
+
+    assert (await schedules.get(desk.store, id, None)).next_run_at == before.next_run_at
+
+
 async def test_under_wait_a_trigger_runs_when_the_unfinished_run_ends_even_while_paused(desk):
     id = await desk.schedule("@yearly", overlap="wait", paused=True)
     await schedule_edits.trigger(desk.store, id, None)

@@ -34,7 +34,7 @@ FROM duetime.schedule_progress AS p
 JOIN duetime.schedules AS s ON s.id = ANY (ARRAY[p.id]),
 LATERAL (
     SELECT array_agg(id) AS ids, max(created_at) AS made_at, bool_or(first_started_at IS NULL) AS unstarted,
-           min(run_at) FILTER (WHERE first_started_at IS NULL AND run_at > now()) AS ahead,
+           min(run_at) FILTER (WHERE fence = 0 AND run_at > now()) AS ahead,
            bool_or(first_started_at IS NULL AND expires_at <= now()) IS TRUE AS expired,
            max(first_started_at) AS started_at
     FROM (
