@@ -39,6 +39,21 @@ tests:
               summary: The queue orphan has 7 due jobs and no executor.
               runbook: docs/runbook.md#duetimequeueunserved
 
+  - name: a type that no executor knows, for longer than a deploy takes
+    interval: 1m
+    input_series:
+      - {series: 'duetime_jobs_finished_total{outcome="unknown_type"}', values: 0+50x5 250x25 250+2x20}
+      - {series: 'duetime_jobs_finished_total{outcome="done"}', values: 0+100x52}
+    alert_rule_test:
+      - {eval_time: 18m, alertname: DuetimeTypeUnhandled}
+      - eval_time: 50m
+        alertname: DuetimeTypeUnhandled
+        exp_alerts:
+          - exp_labels: {severity: warning}
+            exp_annotations:
+              summary: Executors keep putting back jobs whose type they have no handler for.
+              runbook: docs/runbook.md#duetimetypeunhandled
+
   - name: lateness that lasts
     interval: 1m
     input_series:

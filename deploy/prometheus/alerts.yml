@@ -33,6 +33,15 @@ groups:
           summary: The queue {{ $labels.queue }} has {{ $value }} due jobs and no executor.
           runbook: docs/runbook.md#duetimequeueunserved
 
+      # Such a job is put back with a later time, so it shows as no lag. The window outlasts its longest wait.
+      - alert: DuetimeTypeUnhandled
+        expr: sum(rate(duetime_jobs_finished_total{outcome="unknown_type"}[5m])) > 0
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: Executors keep putting back jobs whose type they have no handler for.
+          runbook: docs/runbook.md#duetimetypeunhandled
+
       - alert: DuetimeDeadJobs
         expr: max by (queue) (duetime_dead_jobs) > 0
         for: 5m

@@ -20,5 +20,5 @@ lateness = SecondsHistogram(
 )
 duration = SecondsHistogram("duetime_job_duration_seconds", "How long handlers ran.", ["queue", "type"])
 
-for _outcome in ("done", "failed", "dead"):
+for _outcome in ("done", "failed", "dead", "unknown_type"):
     finished.labels(_outcome)
