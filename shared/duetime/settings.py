@@ -92,7 +92,8 @@ class Settings(BaseSettings):
         name = ".".join([PREFIX + field.upper(), *map(str, inside)])
         description = cls.model_fields[field].description
         if problem["type"] == "missing" and not inside:
-            return f"{name} is not set. {description} `duetime dev` starts a local one."
+            local = "`duetime dev` starts a local one, and `set -a; . .duetime/env` joins it."
+            return f"{name} is not set. {description} {local}"
         if problem["type"] == "string_pattern_mismatch":
             return f"{name} has the wrong form. {description}"
         return f"{name} is wrong: {message[0].lower()}{message[1:]}."

@@ -17,8 +17,7 @@ async def test_the_example_submits_a_job_that_its_handler_runs(alone, tmp_path):
 
     subprocess.run([sys.executable, "shop.py"], cwd=tmp_path, env=alone.environment(url=api.url), check=True)
 
-    job = await alone.get("/jobs/by-key/check_payment/order-42")
-    await alone.reaches(await alone.call("PATCH", f"/jobs/{job['id']}", {"delay": 0}), "done")
+    await alone.reaches(await alone.get("/jobs/by-key/check_payment/order-42"), "done")
     assert "Checking order 42" in executor.log
 
 

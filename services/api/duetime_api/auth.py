@@ -42,7 +42,8 @@ class Keys:
         scheme, _, key = headers.get(b"authorization", b"").decode("latin-1").partition(" ")
         if scheme.lower() != "bearer" or not key.strip():
             raise Unauthorized(
-                "Send an API key as `Authorization: Bearer <key>`. `duetime keys create` makes one."
+                "Send an API key as `Authorization: Bearer <key>`. `duetime keys create` makes one, and the "
+                "command line and the Python client read it from DUETIME_API_KEY."
             )
         hash = api_keys.hash_of(key.strip())
         if hash not in self._callers or self._is_outdated():

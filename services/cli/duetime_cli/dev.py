@@ -2,6 +2,7 @@
 
 import asyncio
 import os
+import shlex
 import signal
 import time
 from collections.abc import Iterator
@@ -143,7 +144,7 @@ def _welcome(data_dir: Path, joining: dict[str, str], *, serving: bool) -> None:
         ]
     else:
         lines += ["  Start `duetime api`, `duetime dispatcher` and `duetime executor` with these settings."]
-    lines += [f"  Settings:   {data_dir / 'env'}"]
+    lines += [f"  Settings:   set -a; . {shlex.quote(str(data_dir / 'env'))}; set +a"]
     click.echo("\n".join(["", *lines, ""]))
 
 
