@@ -21,7 +21,7 @@ test-long: $(INSTALLED)
 bench: $(INSTALLED)
 	$(BIN)/python -m benchmarks $(ARGS)
 
-# About 15 minutes, and needs libfaketime. `make drill ARGS=--help` shows how to run less.
+# About 25 minutes, and needs libfaketime. `make drill ARGS=--help` shows how to run less.
 drill: $(INSTALLED)
 	$(BIN)/python -m tests.drill $(ARGS)
 

@@ -37,7 +37,7 @@ _PLACE = re.compile(r"(?<=<!-- drill -->\n).*(?=<!-- /drill -->)", re.DOTALL)
 @click.option(
     "--minutes", default=math.inf, help="Begin no fault after this long, and report what is lacking."
 )
-@click.option("--rate", default=1400, type=click.IntRange(1, 50_000), help="Quick jobs a second.")
+@click.option("--rate", default=900, type=click.IntRange(1, 50_000), help="Quick jobs a second.")
 @click.option("--only", multiple=True, metavar="PREFIX", help="Faults whose name begins so. Repeatable.")
 @click.option("--brokers", default=3, type=click.Choice([0, 1, 3]), help="0 runs on Postgres alone.")
 @click.option("--without", type=click.Choice(protections.PROTECTIONS), help="Remove this protection first.")

@@ -24,6 +24,10 @@ class Connections(httpx.AsyncBaseTransport):
             response = await pool.handle_async_request(request)
             await response.aread()
             return response
+        except (
+            AttributeError
+        ) as error:  # Under uvloop, how anyio fails on a connection that is reset at once.
+            raise httpx.ConnectError(str(error)) from error
         finally:
             idle.append(pool)
 

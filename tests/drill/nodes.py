@@ -9,6 +9,7 @@ import time
 from pathlib import Path
 
 from duetime_cli.local import Child
+from tests.drill.priority import SERVING, STARTING, set_niceness
 from tests.drill.records import Exited, Frozen, Surprise
 from tests.support.waiting import eventually
 
@@ -66,9 +67,11 @@ class Node:
             self._child = Child(self.name, self._command, log=self._output, env=self._environment)
             self._signalled = served = status = None
             try:
+                await asyncio.to_thread(set_niceness, self.pid, STARTING)
                 while self._child.running:
                     if not served and (found := _LISTENING.search(self._read_output())):
                         served, self.url = time.time(), f"http://{found[1]}"
+                        await asyncio.to_thread(set_niceness, self.pid, SERVING)
                     await asyncio.sleep(0.05)
                 status = self._child._process.returncode
                 if is_crash(self.service, status, self._signalled, served, self._read_output()):

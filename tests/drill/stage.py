@@ -12,10 +12,11 @@ from random import Random
 
 import httpx
 
-from duetime_cli.local import Child, LocalKafka
+from duetime_cli.local import Child
 from tests.drill import records
 from tests.drill.nodes import ROOT, Node
 from tests.drill.postgres import Postgres
+from tests.drill.priority import PatientKafka
 from tests.drill.producer import Producer
 from tests.drill.proxy import Proxy
 from tests.drill.records import Log, Stored
@@ -68,7 +69,7 @@ class Stage:
             data = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="duetime-drill-")))
             data.chmod(0o755)
             self.postgres = stack.enter_context(contextlib.closing(Postgres(data)))
-            self.kafka = LocalKafka(data / "kafka", nodes=self._brokers) if self._brokers else None
+            self.kafka = PatientKafka(data / "kafka", nodes=self._brokers) if self._brokers else None
             if self.kafka:
                 stack.callback(self.kafka.kill)
             await asyncio.gather(
