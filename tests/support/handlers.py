@@ -1,8 +1,10 @@
 """The app that executors run in tests. Each handler keeps a journal of its own, apart from Duetime's tables."""
 
 import asyncio
+import atexit
 import json
 import os
+import threading
 import time
 from contextlib import contextmanager
 from pathlib import Path
@@ -42,6 +44,11 @@ def noted(job):
 @app.handler("note")
 async def only_note(job):
     note("start", job)
+
+
+@app.handler("list_threads_at_exit")
+async def list_threads_at_exit(job):
+    atexit.register(lambda: (FOLDER / "threads").write_text(" ".join(t.name for t in threading.enumerate())))
 
 
 @app.handler("sleep")

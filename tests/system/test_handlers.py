@@ -87,6 +87,15 @@ async def test_what_cannot_be_stored_strands_nothing(alone):
     assert alone.alive("executor")
 
 
+async def test_an_executor_leaves_no_thread_that_could_crash_the_interpreter_as_it_ends(alone, tmp_path):
+    await alone.start()
+    [executor] = alone.alive("executor")
+    await alone.reaches(await alone.submit("list_threads_at_exit"), "done")
+
+    assert await executor.stop() == 0
+    assert (tmp_path / "threads").read_text() == "MainThread"
+
+
 @pytest.mark.parametrize("stubborn", ["gate", "deaf_thread"])
 async def test_sigterm_finishes_what_it_can_takes_no_more_and_hands_back_the_rest(duetime, stubborn):
     await duetime.start("--drain", 2)

@@ -7,6 +7,7 @@ import os
 import threading
 import time
 from collections.abc import Callable
+from concurrent.futures import Future
 from functools import partial
 
 import uvloop
@@ -25,6 +26,7 @@ STOP_AT = 0.8
 EXIT_AT = 0.96
 
 _GUARD_EVERY = 0.05
+_TO_STOP = 1.0
 
 log = logging.getLogger("duetime.executor")
 
@@ -39,9 +41,17 @@ class Keeper:
         self._executor, self._leases, self._give_up = executor, leases, give_up
         self.watchdog = Watchdog(self._exit_deadline)
         self.loops = Loops()
+        self._thread = threading.Thread(target=self._main, name="keeper", daemon=True)
+        self._stopping: Future[None] = Future()
 
     def start(self) -> None:
-        threading.Thread(target=self._main, name="keeper", daemon=True).start()
+        self._thread.start()
+
+    def stop(self) -> None:
+        """Once no handler runs. A loop left running can call into the interpreter as that ends, and crash it."""
+        self._stopping.set_result(None)
+        self._thread.join(_TO_STOP)
+        self.watchdog.update()
 
     def may_run(self, lease: Lease) -> bool:
         return not lease.lost and time.monotonic() < lease.renewed_at + STOP_AT * self._lease
@@ -57,13 +67,16 @@ class Keeper:
             os._exit(1)
 
     async def _keep(self) -> None:
+        # Short enough for a second try on a new connection before handlers must stop.
+        timeout = min(self._lease / 4, 5)
+        databases = [Database(Address(url), connections=1, timeout=timeout) for url in self._urls]
         async with self.loops:
             self.loops.run("guard", self._guard)
-            for url in self._urls:
-                # Short enough for a second try on a new connection before handlers must stop.
-                database = Database(Address(url), connections=1, timeout=min(self._lease / 4, 5))
+            for database in databases:
                 self.loops.run(f"heartbeat {database.name}", partial(self._beat, database))
-            await asyncio.Event().wait()
+            await asyncio.wrap_future(self._stopping)
+        for database in databases:
+            database.close()
 
     async def _beat(self, database: Database) -> float:
         """It comes more often than leases need, since its answer is also how an interrupt arrives."""

@@ -108,6 +108,7 @@ class Executor:
         if self._runner.running():
             await drain.abandon(store, self._leases, self._keeper.watchdog)
             os._exit(1 if self._gave_up else 0)
+        await asyncio.to_thread(self._keeper.stop)
 
     def _serve_lane(self, lane: Lane) -> None:
         hinted = bool(self._settings.kafka_bootstrap_servers)
