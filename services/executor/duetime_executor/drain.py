@@ -4,6 +4,7 @@ import asyncio
 import contextlib
 import logging
 from collections.abc import Awaitable, Sequence
+from uuid import UUID
 
 from duetime.errors import Unavailable
 from duetime.store import Store, starts
@@ -46,7 +47,7 @@ async def abandon(store: Store, leases: Leases, watchdog: Watchdog) -> None:
     async def shorten(database: Database) -> None:
         held = [lease for lease in leases.copy().values() if lease.database is database]
         running = [item for lease in held for item in lease.running.items()]
-        released = [id for id, attempt in running if attempt.stop_reason == "released"]
+        released = [UUID(id) for id, attempt in running if attempt.stop_reason == "released"]
         await starts.shorten(database, [lease.start.token for lease in held], released, TO_EXIT + 0.25)
 
     log.warning("Exiting while handlers still run. Their jobs will start again elsewhere.")

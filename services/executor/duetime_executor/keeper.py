@@ -104,7 +104,7 @@ class Keeper:
                 self._leases.pop(token, None)
             for lease in held.values() if interrupted else ():
                 for id in interrupted:
-                    if attempt := lease.running.get(id):
+                    if attempt := lease.running.get(str(id)):
                         attempt.stop("interrupted")
         return min(self._lease / 20, 1)
 

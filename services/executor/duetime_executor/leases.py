@@ -7,7 +7,6 @@ import asyncio
 import math
 import time
 from typing import Any, Literal
-from uuid import UUID
 
 from msgspec import Struct
 
@@ -53,7 +52,7 @@ class Lease:
         self.lost = False
         self.must_expire = False
         """One of its jobs has no outcome, and only the sweep can take that one back."""
-        self.running: dict[UUID, Attempt] = {}
+        self.running: dict[str, Attempt] = {}
         self.unsettled = 1
         """Jobs whose outcome is not yet stored. Until its answer is read, the start counts as one."""
 

@@ -6,6 +6,8 @@ import math
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from datetime import UTC, datetime
+from functools import lru_cache
 from typing import Any
 
 from duetime.app import Bound
@@ -80,16 +82,16 @@ class Runner:
                 waited = now - job.scheduled_for.timestamp()
                 report(Outcome(row[0], job.fence, lease.start.token, *endings.unknown_type(row, waited)))
                 continue
-            attempt = lease.running[row[0]] = Attempt(job, started + timeout if timeout else math.inf)
+            attempt = lease.running[job.id] = Attempt(job, started + timeout if timeout else math.inf)
             attempt.task = create_task(self._run(attempt, row, lease, report), name=job.type)
             self.attempts.add(attempt)
-            lateness.observe(max(now - job.run_at.timestamp(), 0))
+            lateness.observe(max(now - row[7], 0))
         if lease.running:
             self._keeper.cover(lease)
 
     async def _run(self, attempt: Attempt, row: Row, lease: Lease, report: Report) -> None:
         id, job, start, began = row[0], attempt.job, lease.start, time.monotonic()
-        type, fence = job.type, job.fence  # The handler could change the job.
+        name, type, fence = job.id, job.type, job.fence  # The handler could change the job.
         decode, call = self._handlers[type]
         logs.subject.set(attempt)
         if not self._keeper.may_run(lease):  # A handler that went first has blocked the loop.
@@ -105,7 +107,7 @@ class Runner:
         except BaseException as error:  # Also SystemExit, and a cancellation that is the handler's own.
             stop = attempt.stop_reason
             ending = endings.stopped(stop, row, error) if stop else endings.raised(error, row)
-        del lease.running[id]
+        del lease.running[name]
         self.attempts.remove(attempt)
         attempt.task = None
         kind, stored, error_text, delay = ending
@@ -132,8 +134,12 @@ class Runner:
 
 def _job(row: Row, queue: str) -> Job[Any]:
     """The row has the columns of `started_columns`. The payload is decoded later, within the attempt."""
-    id, fence, attempt, type, _, key, owner, run_at, slot, schedule, _, _, _, trace = row
-    schedule = schedule and str(schedule)
-    return Job(
-        str(id), type, None, key, owner, queue, attempt, fence, run_at, slot or run_at, schedule, trace
-    )
+    id, fence, attempt, type, _, key, owner, due, first_due, schedule, _, _, _, trace = row
+    run_at, schedule = _instant(due), schedule and str(schedule)
+    slot = run_at if first_due is None else _instant(first_due)
+    return Job(str(id), type, None, key, owner, queue, attempt, fence, run_at, slot, schedule, trace)
+
+
+@lru_cache(maxsize=16)
+def _instant(seconds: float) -> datetime:
+    return datetime.fromtimestamp(seconds, UTC)

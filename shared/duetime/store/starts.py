@@ -3,7 +3,7 @@
 import secrets
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from datetime import datetime
+from datetime import UTC, datetime
 from typing import NamedTuple
 from uuid import UUID
 
@@ -54,7 +54,7 @@ async def start_overdue(
             **start.parameters(),
         )
     if len(rows) == limit:
-        bookmark.reached(rows[-1]["run_at"], rows[-1]["id"])
+        bookmark.reached(datetime.fromtimestamp(rows[-1]["due"], UTC), rows[-1]["id"])
     else:
         bookmark.exhausted(until)
     return rows

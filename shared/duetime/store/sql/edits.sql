@@ -19,7 +19,8 @@ WHERE digest = (SELECT duetime.key_digest(owner, type, key) FROM edited) AND :fi
 
 -- name: cancel_waiting
 WITH ending AS (
-    SELECT id, fence, token, 'cancelled' AS status, NULL::text AS result, error, NULL::jsonb[] AS attempts
+    SELECT ARRAY[id] AS ids, fence, token, 'cancelled' AS status, NULL::text AS result, error,
+           NULL::jsonb[] AS attempts
     FROM duetime.jobs WHERE id = ANY (:ids::uuid[]) AND token IS NULL
     ORDER BY id FOR UPDATE
 ), @end_jobs

@@ -1,8 +1,10 @@
 -- name: finish_done
+-- Neighbours that ended alike are one row here, with a slice of the ids.
 WITH ending AS (
-    SELECT id, fence, token, 'done' AS status, result, error, NULL::jsonb[] AS attempts
-    FROM unnest(:ids::uuid[], :fences::integer[], :tokens::bigint[], :results::text[], :errors::text[])
-        AS o (id, fence, token, result, error)
+    SELECT (:ids::uuid[])[lag(last, 1, 0) OVER () + 1 : last] AS ids, fence, token, 'done' AS status, result, error,
+           NULL::jsonb[] AS attempts
+    FROM unnest(:lasts::integer[], :fences::integer[], :tokens::bigint[], :results::text[], :errors::text[])
+        AS o (last, fence, token, result, error)
 ), @end_jobs
 SELECT count(*) FROM ended;
 
@@ -35,6 +37,7 @@ WITH reported AS MATERIALIZED (
     FROM reported AS r
     WHERE j.id = ANY (ARRAY[r.id]) AND r.status = 'waiting'
 ), ending AS (
-    SELECT id, fence, token, status, NULL::text AS result, error, attempts FROM reported WHERE status <> 'waiting'
+    SELECT ARRAY[id] AS ids, fence, token, status, NULL::text AS result, error, attempts
+    FROM reported WHERE status <> 'waiting'
 ), @end_jobs
 SELECT kind, status, queue, urgency, run_at FROM reported;

@@ -8,8 +8,9 @@ SET token = :token, fence = fence + 1, attempt = attempt + 1, executor = :execut
     first_started_at = coalesce(first_started_at, now())
 
 -- name: started_columns
-j.id, j.fence, j.attempt, j.type, j.payload, j.key, j.owner, j.run_at,
-nullif(j.scheduled_for, j.run_at) AS scheduled_for,  -- Mostly the same, and a time is costly to decode.
+-- Times are in seconds, as the driver takes longer over a timestamp than over all the other columns together.
+j.id, j.fence, j.attempt, j.type, j.payload, j.key, j.owner, date_part('epoch', j.run_at) AS due,
+date_part('epoch', nullif(j.scheduled_for, j.run_at)) AS first_due,
 j.schedule_id, j.timeout, j.backoff_initial, j.backoff_max, j.traceparent
 
 -- name: record_lease
@@ -38,7 +39,7 @@ WITH started AS (
     ))
     RETURNING @started_columns
 ), leased AS (@record_lease)
-SELECT * FROM started ORDER BY run_at, id;
+SELECT * FROM started ORDER BY due, id;
 
 -- name: settle_start
 -- Waits for a start with this token that is still under way. One that has yet to arrive fails on this row.

@@ -23,7 +23,7 @@ WITH expired AS (
     ORDER BY expires_at, id LIMIT :limit
     FOR UPDATE SKIP LOCKED
 ), ending AS (
-    SELECT id, fence, token, 'skipped' AS status, NULL::text AS result,
+    SELECT ARRAY[id] AS ids, fence, token, 'skipped' AS status, NULL::text AS result,
            'It expired: it had not started in time.' AS error, NULL::jsonb[] AS attempts
     FROM expired
 ), @end_jobs
