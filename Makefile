@@ -5,6 +5,9 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/.installed
 
+# Tests start hundreds of processes, and each would compile all of its imports again.
+unexport PYTHONDONTWRITEBYTECODE
+
 .PHONY: dev install test test-long drill bench lint lock snapshots
 
 dev: $(INSTALLED)
