@@ -87,7 +87,7 @@ async def test_the_producers_trace_leads_to_every_attempt_and_metrics_follow(wit
             assert len(late.bucket_counts) == len(late.explicit_bounds) + 1
             finished = collector.metrics["duetime-executor", "duetime_jobs_finished"].sum.data_points
             outcomes = {attributes(point)["outcome"]: point.as_double for point in finished}
-            return outcomes == {"done": 4, "failed": 1, "dead": 0}
+            return outcomes == {"done": 4, "failed": 1, "dead": 0, "unknown_type": 0}
 
         await eventually(metrics_have_arrived)
 

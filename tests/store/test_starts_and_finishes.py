@@ -67,6 +67,27 @@ async def test_an_outcome_needs_both_the_fence_and_the_token_and_counts_once(des
     assert len((await desk.job(outcome.id)).attempts) == 1
 
 
+async def test_outcomes_sent_together_each_keep_their_own_result_fence_and_token(desk):
+    ids = sorted([await desk.submit() for _ in range(10)])
+    started = sorted(await desk.start(*ids[:8]) + await desk.start(*ids[8:]), key=lambda outcome: outcome.id)
+    for index in (2, 3):
+        started[index].result = "7"
+    started[4].error = "The result was not stored"
+    started[6].fence += 1
+    started[9].token = started[0].token
+
+    assert (await desk.finish(*reversed(started))).stale == 2
+
+    rows = await desk.sql("SELECT status, result, error FROM duetime.all_jobs ORDER BY id")
+    plain, running = ("done", None, None), ("running", None, None)
+    assert [tuple(row) for row in rows] == [
+        *[plain] * 2,
+        *[("done", "7", None)] * 2,
+        ("done", None, "The result was not stored"),
+        *[plain, running, plain, plain, running],
+    ]
+
+
 async def test_a_finish_or_a_heartbeat_counts_until_the_sweep_has_come(desk):
     [finished], [renewed] = await desk.start(await desk.submit()), await desk.start(await desk.submit())
     await desk.expire_leases()
