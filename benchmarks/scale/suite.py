@@ -1,8 +1,9 @@
 """The stages of the scale suite, and the targets that their figures are held to."""
 
+from contextlib import suppress
 from dataclasses import replace
 
-from benchmarks.harness.results import Results
+from benchmarks.harness.results import NotMeasured, Results
 from benchmarks.harness.suite import Suite, Workload
 from benchmarks.report.tables import (
     COUNT,
@@ -27,6 +28,7 @@ from benchmarks.scale.cron import cron_spike
 from benchmarks.scale.databases import work_per_database
 from benchmarks.scale.growth import READS, STAGES, growth
 from benchmarks.scale.hourly import hourly
+from benchmarks.scale.sizing import sizing
 from benchmarks.scale.snapshot import snapshot
 from benchmarks.systems.base import Fleet
 from benchmarks.workloads.spikes import spike
@@ -133,7 +135,10 @@ def growth_table(results: Results) -> str:
 
 
 def tables(results: Results) -> str:
-    return f"{table(results, 'At scale', ROWS, [*KAFKA, *ALONE])}\n\n{growth_table(results)}"
+    parts = [table(results, "At scale", ROWS, [*KAFKA, *ALONE]), growth_table(results)]
+    with suppress(NotMeasured):
+        parts.append(sizing(results))
+    return "\n\n".join(parts)
 
 
 SUITE = Suite("scale", WORKLOADS, tables)
