@@ -19,6 +19,8 @@ MAX_HEAD = 64 * 1024
 IDLE_SECONDS = 75
 
 _BACKLOG = 2048
+_ACCEPTED_AT_ONCE = 128
+"""Each may bring 256 KB, which is held until the app has had its turn and can refuse it."""
 _HEAD_TOO_LARGE = (
     b"HTTP/1.1 431 Request Header Fields Too Large\r\ncontent-length: 0\r\nconnection: close\r\n\r\n"
 )
@@ -38,7 +40,7 @@ def listen(host: str, port: int, *, or_any: bool = False) -> socket.socket:
 
 
 class Server(uvicorn.Server):
-    """It accepts connections itself, all that are waiting at once.
+    """It accepts connections itself, many at once.
 
     uvloop takes one for each turn of the loop. Under overload the rest would queue in the kernel, probes among
     them, where nothing can answer them or turn them away.
@@ -77,7 +79,7 @@ class Server(uvicorn.Server):
     def _accept(self) -> None:
         make: Any = self.config.http_protocol_class
         protocol = partial(make, self.config, self.server_state, self.lifespan.state)
-        for _ in range(_BACKLOG):
+        for _ in range(_ACCEPTED_AT_ONCE):
             try:
                 connection, _address = self._listener.accept()
             except (BlockingIOError, ConnectionAbortedError):
