@@ -33,7 +33,8 @@ async def test_the_overview_says_what_is_late_and_leads_to_why(site):
     await expect(charts.filter(has_text="Queue lag").locator(".legend")).to_contain_text("email12m")
     await expect(charts.filter(has_text="Forecast").locator(".legend")).to_contain_text("default7")
 
-    await site.page.get_by_role("link", name="See its jobs").click()
+    # The schedule's queue has such a link too, whenever its slot has come.
+    await site.page.locator("a[href*='queue=email']", has_text="See its jobs").click()
     await site.page.get_by_role("link", name="send_receipt").click()
     await site.shows("No executor.", "duetime executor MODULE:APP --queue email")
 
