@@ -2,7 +2,6 @@
 
 import json
 import time
-from statistics import median
 
 from benchmarks.harness.results import Figures
 from benchmarks.scale.copying import multiply_history, multiply_schedules
@@ -10,11 +9,12 @@ from benchmarks.scale.creating import create_hourly
 from benchmarks.systems.base import Batch
 from benchmarks.systems.duetime import DuetimeOnPostgres
 from benchmarks.workloads.latency import idle
-from benchmarks.workloads.pacing import in_batches
+from benchmarks.workloads.pacing import in_batches, paced
 
 DAY = 86_400
 IDLE_SECONDS = 15
-REPEATS = 9
+PASSES = 30
+SECONDS_PER_PASS = 1.5
 STAGES = {
     "small": "1 million schedules",
     "schedules": "10 million schedules",
@@ -89,13 +89,14 @@ async def _probe(system: DuetimeOnPostgres, stage: str) -> Figures:
 async def _reads(system: DuetimeOnPostgres) -> Figures:
     job = json.loads(await system.api.request("GET", "/jobs?limit=1"))["items"][0]["id"]
     schedule = json.loads(await system.api.request("GET", "/schedules/by-name/customer-0"))["id"]
-    figures = {}
-    for read in READS:
-        took = []
-        for _ in range(REPEATS):
+    took: dict[str, list[float]] = {read: [] for read in READS}
+    async for _ in paced(1 / SECONDS_PER_PASS, PASSES):
+        for read in READS:
             began = time.perf_counter()
             await system.api.request("GET", read.format(job=job, schedule=schedule))
-            took.append((time.perf_counter() - began) * 1000)
-        # The slowest is kept as well, because a cache would hide a growing cost from the median.
-        figures |= {f"ms.{read}": median(took), f"max_ms.{read}": max(took)}
-    return figures | {"slowest_ms": max(figures.values())}
+            took[read].append((time.perf_counter() - began) * 1000)
+    # A shared machine runs at half speed for seconds on end. That only ever adds time, so the fastest pass
+    # compares best between stages. The slowest is kept as well, because a cache would hide a growing cost.
+    fastest = {f"ms.{read}": min(times) for read, times in took.items()}
+    slowest = {f"max_ms.{read}": max(times) for read, times in took.items()}
+    return fastest | slowest | {"slowest_ms": max(slowest.values())}
