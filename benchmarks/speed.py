@@ -34,10 +34,10 @@ SLOTS_200 = Fleet(executors=2, concurrency=100, job_seconds=0.2)
 
 WORKLOADS = [
     Workload("spike-20k", spike, 20_000, EVERY_SYSTEM),
-    Workload("spike-200k", spike, 200_000, EVERY_SYSTEM),
+    Workload("spike-200k", spike, 200_000, EVERY_SYSTEM, repeats=3),
     Workload("punctual", punctual, 1500, [*KAFKA, *ALONE, *PEERS]),
     Workload("immediate", immediate, 41, [*KAFKA, *ALONE, *PEERS]),
-    Workload("batches", batches, 1500, [*KAFKA, *PEERS], ALONE, NO_EXECUTORS),
+    Workload("batches", batches, 1500, [*KAFKA, *PEERS], ALONE, NO_EXECUTORS, repeats=3),
     Workload("singles", singles, 3000, KAFKA, ALONE, NO_EXECUTORS),
     Workload("schedules", schedule_spike, 20_000, KAFKA, ALONE, Fleet(dispatchers=3)),
     Workload("idle", idle, 10, KAFKA, [*ALONE, *PEERS], once=True),
@@ -80,6 +80,8 @@ SPEED = [
     Row("200,000 jobs due in one instant, until the last outcome is stored", "spike-200k", "jobs_per_s", RATE,
         Target("1.25x Graphile Worker and 2x PgQueuer", beats_both_peers),
         times(1.6, "graphile", "1.6x Graphile Worker")),
+    Row("The same: the slowest run", "spike-200k", "jobs_per_s", RATE, pick=min),
+    Row("The same: the fastest run", "spike-200k", "jobs_per_s", RATE, pick=max),
     Row("The same: starts by hint", "spike-200k", "hint_percent", PERCENT, at_least(95, "95%")),
     Row("20,000 jobs due in one instant: p99 lateness", "spike-20k", "p99_ms", WHOLE_MS,
         within(1, "below Graphile Worker's"), within(2 / 3, "two thirds of it")),

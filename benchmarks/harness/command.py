@@ -103,10 +103,11 @@ def _adjusted(workload: Workload, scale: float, executors: int | None, concurren
 
 def _plan(workloads: Sequence[Workload], named: list[str] | None, rounds: int) -> list[Turn]:
     return [
-        Turn(number, workload, system)
-        for number in range(1, rounds + 1)
+        Turn(earlier * workload.repeats + repeat, workload, system)
+        for earlier in range(rounds)
         for workload in workloads
-        if number == 1 or not workload.once
+        if not (earlier and workload.once)
+        for repeat in range(1, workload.repeats + 1)
         for name, system in SYSTEMS.items()
         if name in (named or workload.systems) and name in (*workload.systems, *workload.on_request)
     ]
@@ -116,7 +117,7 @@ def _outstanding(turns: list[Turn], results: Results, resume: bool) -> list[Turn
     if not resume:
         for turn in turns:
             results.forget(turn.workload.name, turn.system.name)
-    return [turn for turn in turns if turn.round > len(results.rounds(turn.workload.name, turn.system.name))]
+    return [turn for turn in turns if turn.number > len(results.rounds(turn.workload.name, turn.system.name))]
 
 
 def _run(turns: list[Turn], results: Results, statements: bool) -> list[Turn]:

@@ -32,10 +32,14 @@ class Results:
             for run in runs
         ]
 
-    def median(self, workload: str, system: str, figure: str) -> float:
+    def values(self, workload: str, system: str, figure: str) -> list[float]:
         values = [run["figures"][figure] for run in self.rounds(workload, system) if figure in run["figures"]]
         if not values:
             raise NotMeasured(f"{workload}, {system}, {figure}")
+        return values
+
+    def median(self, workload: str, system: str, figure: str) -> float:
+        values = self.values(workload, system, figure)
         # One early start is a fault, and a median would hide it.
         return sum(values) if figure == "early" else median(values)
 

@@ -26,12 +26,12 @@ HEADLINE = {
 
 @dataclass(frozen=True)
 class Turn:
-    round: int
+    number: int
     workload: Workload
     system: type[System]
 
     def __str__(self) -> str:
-        return f"round {self.round}, {self.workload.name}, {self.system.name}"
+        return f"run {self.number}, {self.workload.name}, {self.system.name}"
 
 
 async def take_turns(turns: Sequence[Turn], servers: Servers, results: Results) -> list[Turn]:

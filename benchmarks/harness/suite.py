@@ -20,6 +20,8 @@ class Workload:
     fleet: Fleet = field(default_factory=Fleet)
     # A run of a minute or more averages out its own noise, so it is made in the first round only.
     once: bool = False
+    # Runs in each round. A few seconds of pure CPU work vary with a shared machine's speed, so need more.
+    repeats: int = 1
 
 
 @dataclass(frozen=True)

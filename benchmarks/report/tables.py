@@ -51,6 +51,8 @@ class Row:
     form: str
     must: Target | None = None
     aim: Target | None = None
+    # Shows this one of the runs in place of their median.
+    pick: Callable[[list[float]], float] | None = None
 
 
 def at_least(limit: float, text: str) -> Target:
@@ -84,6 +86,8 @@ def markdown(columns: dict[str, list[str]], numeric: Sequence[str]) -> str:
 
 def cell(results: Results, row: Row, system: str) -> str:
     try:
+        if row.pick:
+            return row.form.format(row.pick(results.values(row.workload, system, row.figure)))
         return row.form.format(Reading(results, row).of(system))
     except NotMeasured:
         return ""
