@@ -184,4 +184,5 @@ WORKLOADS = [
 ]
 
 if __name__ == "__main__":
-    command(Suite("tracing", WORKLOADS, tables))(prog_name="python -m benchmarks.tracing")
+    # The cost of tracing is smaller than the spread between runs, so it takes many.
+    command(Suite("tracing", WORKLOADS, tables, rounds=9))(prog_name="python -m benchmarks.tracing")

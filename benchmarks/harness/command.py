@@ -39,7 +39,7 @@ def command(suite: Suite) -> click.Command:
     @click.command(context_settings={"help_option_names": ["-h", "--help"], "show_default": True})
     @click.option("-w", "--workloads", type=Names(names), help=f"Of {', '.join(names)}.")
     @click.option("-s", "--systems", type=Names(list(SYSTEMS)), help=f"Of {', '.join(SYSTEMS)}.")
-    @click.option("-r", "--rounds", type=POSITIVE, default=3, help="Long workloads run in the first only.")
+    @click.option("-r", "--rounds", type=POSITIVE, default=suite.rounds, help="Long workloads run once.")
     @click.option("--scale", type=click.FloatRange(0, min_open=True), default=1.0, help="Multiplies sizes.")
     @click.option("--executors", type=POSITIVE, help="Try another number of executors or peer workers.")
     @click.option("--concurrency", type=POSITIVE, help="Try another number of slots in a Duetime executor.")

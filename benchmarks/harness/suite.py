@@ -30,3 +30,4 @@ class Suite:
     workloads: Sequence[Workload]
     tables: Callable[[Results], str]
     chart: Callable[[Results], str] | None = None
+    rounds: int = 3
