@@ -1,5 +1,6 @@
 """Reads what will fall due, at a bounded cost: all of it where there is little, and a sample of the rest."""
 
+import asyncio
 from typing import NamedTuple
 
 from duetime.model.forecast import Jobs, Window
@@ -19,8 +20,10 @@ class Reading(NamedTuple):
 
 
 async def read(database: Database, window: Window) -> Reading:
-    schedules = await database.fetch("sample_schedules", table="duetime.schedules", pages=SCHEDULE_PAGES)
-    jobs, estimated = await _read_jobs(database, window)
+    schedules, (jobs, estimated) = await asyncio.gather(
+        database.fetch("sample_schedules", table="duetime.schedules", pages=SCHEDULE_PAGES),
+        _read_jobs(database, window),
+    )
     return Reading(schedules, jobs, estimated or any(row["weight"] > 1 for row in schedules[:1]))
 
 

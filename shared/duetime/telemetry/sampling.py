@@ -8,6 +8,7 @@ import re
 from contextvars import ContextVar
 from hashlib import blake2b
 from typing import NamedTuple, Self
+from zlib import crc32
 
 from opentelemetry.sdk.trace.id_generator import RandomIdGenerator
 from opentelemetry.sdk.trace.sampling import Decision, Sampler, TraceIdRatioBased
@@ -42,7 +43,7 @@ class Sampling(NamedTuple):
         return int(traceparent[19:35], 16) < self.bound
 
     def takes(self, job_id: bytes, traceparent: str | None) -> bool:
-        return self.follows(traceparent) if traceparent else trace_of(job_id) % _IDS < self.bound
+        return self.follows(traceparent) if traceparent else crc32(job_id) << 32 < self.bound
 
 
 class Ids(RandomIdGenerator):
@@ -72,7 +73,9 @@ class Unsampled(NonRecordingSpan):
 
 
 def trace_of(job_id: bytes) -> int:
-    return int.from_bytes(blake2b(job_id, digest_size=16).digest())
+    """A ratio is held against the last 64 bits. They begin with a checksum, which is cheap for every job."""
+    noise = blake2b(job_id, digest_size=12).digest()
+    return int.from_bytes(noise[:8] + crc32(job_id).to_bytes(4) + noise[8:])
 
 
 def usable(traceparent: str | None) -> str | None:
