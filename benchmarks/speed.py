@@ -80,6 +80,7 @@ SPEED = [
     Row("200,000 jobs due in one instant, until the last outcome is stored", "spike-200k", "jobs_per_s", RATE,
         Target("1.25x Graphile Worker and 2x PgQueuer", beats_both_peers),
         times(1.6, "graphile", "1.6x Graphile Worker")),
+    Row("The same: runs", "spike-200k", "jobs_per_s", COUNT, pick=len),
     Row("The same: the slowest run", "spike-200k", "jobs_per_s", RATE, pick=min),
     Row("The same: the fastest run", "spike-200k", "jobs_per_s", RATE, pick=max),
     Row("The same: starts by hint", "spike-200k", "hint_percent", PERCENT, at_least(95, "95%")),

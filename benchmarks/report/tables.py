@@ -51,7 +51,7 @@ class Row:
     form: str
     must: Target | None = None
     aim: Target | None = None
-    # Shows this one of the runs in place of their median.
+    # Sums the runs up in place of their median.
     pick: Callable[[list[float]], float] | None = None
 
 
