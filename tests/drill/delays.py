@@ -5,6 +5,7 @@ import itertools
 import math
 from typing import NamedTuple
 
+from duetime_executor.feed import HEAD_START, PULL_EVERY
 from tests.drill.faults import CATALOGUE
 from tests.drill.stage import LEASE
 
@@ -64,9 +65,13 @@ def _waits_to_start(evidence):
 
 
 def _waits_of_slots(evidence):
-    """Where no run waits for another. A slot that was skipped as late waited until the next one ran."""
+    """Where no run waits for another. A slot that was skipped as late waited until the next one ran.
+
+    A schedule that gives up on each slot sooner than the pull can start it has asked for its skips.
+    """
     for schedule in evidence.schedules:
-        if schedule.overlap == "allow":
+        impatient = schedule.misfire == "skip" and schedule.every <= HEAD_START + PULL_EVERY
+        if schedule.overlap == "allow" and not impatient:
             firsts = {call.slot: call for call in reversed(evidence.scheduled_calls.get(schedule.id, []))}
             due = schedule.first
             for slot, call in sorted(firsts.items()):
@@ -76,11 +81,15 @@ def _waits_of_slots(evidence):
 
 
 def _waits_to_restart(evidence):
-    """From the death of the executor. A job that has crashed before backs off, so only its first counts."""
+    """From the death of the executor. A job that has crashed before backs off, so only its first counts.
+
+    A crash and a start each raise the fence by one. So four show a second crash, before the handler was called.
+    """
     for calls in evidence.calls.values():
         for call, following in itertools.pairwise(calls):
             if evidence.end_of(call) is None:
-                yield _ended(evidence, call), following.at
+                if following.fence - call.fence < 4:
+                    yield _ended(evidence, call), following.at
                 break
 
 

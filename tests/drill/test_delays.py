@@ -63,6 +63,23 @@ def test_a_restart_is_timed_from_the_executors_death():
     assert first_fault(history) == delays.Delays(1, True, start=Waits(0, None), restart=Waits(1, 3.5))
 
 
+@pytest.mark.parametrize(("fence", "expected"), [(3, Waits(1, 9)), (4, Waits(1, 9)), (5, Waits(0, None))])
+def test_a_restart_is_not_timed_if_the_fence_shows_a_second_crash(fence, expected):
+    history = [*done(fence), *call(10), Exited(100, 11), *call(20, 21, fence=fence, pid=200)]
+
+    assert first_fault([*history, Fault("executor-killed", 10.5, 11, 15)]).restart == expected
+
+
+@pytest.mark.parametrize(
+    ("misfire", "every", "expected"),
+    [("skip", 1, Waits(0, None)), ("skip", 2, Waits(2, 6)), ("run_once", 1, Waits(2, 7))],
+)
+def test_slots_are_not_timed_if_their_policy_skips_them_before_the_pull(misfire, every, expected):
+    history = [Schedule("s", 10, every, 18, misfire, "allow"), *slot(10, "x"), *slot(18, "y"), KAFKA_DOWN]
+
+    assert first_fault(history).start == expected
+
+
 @pytest.mark.parametrize(
     ("overlap", "later", "expected"),
     [
