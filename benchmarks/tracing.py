@@ -2,11 +2,13 @@
 
 import asyncio
 import itertools
+import operator
 import threading
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from statistics import median
 
 import msgspec
 from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceRequest
@@ -29,6 +31,11 @@ WATCH_SECONDS = 40
 OVERVIEW = {"/queues": 5, "/status": 5, "/activity": 5, "/forecast": 30, "/schedules?silent=true": 30}
 SCRAPE = {"/metrics": 5}
 DAY = 86_400
+COSTS = {
+    "Median run": "{:.1f} µs",
+    "Fastest run": "{:.1f} µs",
+    "As a multiple of Postgres's part, median": "{:.2f}",
+}
 
 
 @contextmanager
@@ -145,12 +152,20 @@ async def watched_spike(system: DuetimeOnPostgres, count: int) -> Figures:
             await polls  # A read that failed fails the run.
 
 
+def costs(results: Results, workload: str) -> tuple[float, float, float]:
+    """CPU per job: the median, the least, and the median in units of what Postgres took in the same run."""
+    every, postgres = (results.values(workload, SYSTEM, f"us_per_job{part}") for part in ("", ".postgres"))
+    return median(every), min(every), median(map(operator.truediv, every, postgres))
+
+
 def tables(results: Results) -> str:
     lines = []
     with suppress(NotMeasured):
-        off, on = (results.median(name, SYSTEM, "us_per_job") for name in ("untraced", "traced"))
-        lines += ["| Tracing | CPU per job, all processes |", "|---|---:|", f"| Off | {off:.1f} µs |"]
-        lines += [f"| 1% sample | {on:.1f} µs ({on / off - 1:+.1%}) |", ""]
+        both = zip(COSTS.items(), costs(results, "untraced"), costs(results, "traced"), strict=True)
+        lines += ["| CPU per job, all processes | Tracing off | 1% sample | Change |", "|---|---:|---:|---:|"]
+        for (title, form), off, on in both:
+            lines.append(f"| {title} | {form.format(off)} | {form.format(on)} | {on / off - 1:+.1%} |")
+        lines.append("")
     with suppress(NotMeasured):
         alone, beside = (results.median(name, SYSTEM, "jobs_per_s") for name in ("spike", "watched-spike"))
         lines += ["| A million jobs due at once | Drained at |", "|---|---:|", f"| Alone | {alone:,.0f}/s |"]
