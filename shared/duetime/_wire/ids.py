@@ -53,8 +53,12 @@ def new_id_bytes(now: datetime, shards: list[int]) -> list[bytes]:
 
 def slot_id(schedule_id: UUID, slot: datetime) -> UUID:
     """The id of a slot's job. It is the same whoever derives it, so one slot cannot get two jobs."""
-    noise = int.from_bytes(hashlib.blake2b(schedule_id.bytes, digest_size=7).digest())
-    return UUID(int=_time_bits(slot) | noise << 6 | shard_of(schedule_id))
+    return UUID(int=_time_bits(slot) | _noise(schedule_id) << 6 | shard_of(schedule_id))
+
+
+def slot_rank(schedule_id: UUID) -> float:
+    """Where this schedule's job sorts among the jobs of all schedules for one slot, from 0 to 1."""
+    return _noise(schedule_id) / 2**56
 
 
 def then_id(id: UUID) -> UUID:
@@ -76,6 +80,10 @@ def time_of(id: UUID) -> datetime:
 def fraction(id: UUID, purpose: bytes) -> float:
     """A number in [0, 1) that is stable for an id, and unrelated between purposes."""
     return int.from_bytes(hashlib.blake2b(id.bytes, digest_size=6, person=purpose).digest()) / 2**48
+
+
+def _noise(schedule_id: UUID) -> int:
+    return int.from_bytes(hashlib.blake2b(schedule_id.bytes, digest_size=7).digest())
 
 
 def _time_bits(time: datetime) -> int:

@@ -200,3 +200,17 @@ def test_an_edit_that_leaves_a_one_time_schedule_its_time_does_not_bring_that_sl
 
     assert changes.retime(world.progress, old, new, world.now) == []
     assert world.progress.next_slot is None
+
+
+def test_the_jobs_of_one_slot_are_made_in_the_order_in_which_they_start():
+    worlds = [World(Timing("0 * * * *"), NOON - 30 * MINUTE, seed) for seed in range(50)]
+    worlds.sort(key=lambda world: world.progress.wake_at)
+    assert NOON - 5 * MINUTE <= worlds[0].progress.wake_at < worlds[-1].progress.wake_at <= NOON - MINUTE
+
+    for world in worlds:
+        world.now = world.progress.wake_at
+        world.tick()
+
+    made = [job.id for world in worlds for job in world.made]
+    assert len(made) == 50
+    assert made == sorted(made)

@@ -13,7 +13,7 @@ from duetime._wire import ids
 from duetime._wire.records import SkipReason
 from duetime._wire.schedules import Timing
 from duetime._wire.slots import INSTANT, Slots
-from duetime_core.jobs.lead_time import LEAST_AHEAD, MOST_AHEAD
+from duetime_core.jobs.lead_time import usual_lead
 from duetime_core.schedules.rules.progress import Parked, Progress, Unfinished, silent_at
 
 _LONGEST_UNSEEN = timedelta(hours=25)
@@ -176,12 +176,8 @@ class Tick:
         return causes
 
     def _lead(self, slot: datetime) -> timedelta:
-        """How far ahead of its slot this schedule's job is made.
-
-        Making a job costs as much as running it, so the jobs of schedules that share a slot are made across
-        four minutes.
-        """
-        lead = LEAST_AHEAD + (MOST_AHEAD - LEAST_AHEAD) * ids.fraction(self.progress.id, b"lead")
+        """How far ahead of its slot this schedule's job is made."""
+        lead = usual_lead(self.progress.id)
         neighbour = self.progress.last_slot or self.slots.after(slot)
         return min(lead, abs(slot - neighbour) / 2) if neighbour else lead
 
