@@ -72,13 +72,13 @@ async def test_a_job_that_is_cancelled_or_moved_in_the_wheel_or_in_kafka_does_no
     duetime,
 ):
     await duetime.start("--concurrency", 1)
-    [dispatcher] = duetime.alive("dispatcher")
+    [api], [dispatcher] = duetime.alive("api"), duetime.alive("dispatcher")
     await duetime.starts(await duetime.submit("gate", "open"))
     due = [await duetime.submit() for _ in range(2)]
     soon = [await duetime.submit(delay=4) for _ in range(2)]
 
     async def hints_are_out():
-        published = await dispatcher.metric("duetime_hints_published_total")
+        published = sum([await each.metric("duetime_hints_published_total") for each in (api, dispatcher)])
         return not duetime.kafka or (published, await dispatcher.metric("duetime_wheel_hints")) == (3, 2)
 
     await eventually(hints_are_out)

@@ -12,6 +12,7 @@ from duetime_api.submitter import Submitter
 from duetime_api.waiters import Waiters
 from duetime_core.db.cluster import Store
 from duetime_core.db.notices import Due, Notifier
+from duetime_core.hints.publisher import Publisher
 from duetime_core.settings import Settings
 
 
@@ -20,7 +21,8 @@ class Backend:
         self.settings, self.store, self.access = settings, store, access
         self.admission = Admission()
         self.notifiers = {database: Notifier(database) for database in store.databases}
-        self.submitter = Submitter(store, self.notifiers)
+        self.publisher = Publisher(settings) if settings.kafka_bootstrap_servers else None
+        self.submitter = Submitter(store, self.notifiers, self.publisher)
         self.waiters = Waiters(store)
         self.views = Views(store)
         self.forecaster = Forecaster(store)

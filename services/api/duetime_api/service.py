@@ -25,6 +25,7 @@ from duetime_core.fleet import presence
 from duetime_core.runtime.loops import Loops
 from duetime_core.runtime.service import Service
 from duetime_core.settings import Settings
+from duetime_core.telemetry.metrics import kafka_up
 
 _REPORT_EVERY = 1.0
 _REPORT_LASTS = 3.0
@@ -37,6 +38,9 @@ async def serve(settings: Settings, listener: socket.socket, metrics_listener: s
         service = Service(store, loops)
         service.stop_on_signals()
         backend = Backend(settings, store, await _access(settings, service, listener))
+        if publisher := backend.publisher:
+            loops.spawn("kafka", publisher.run())
+            kafka_up.labels("publisher").set_function(lambda: publisher.link.up)
         backend.submitter.start(loops)
         backend.waiters.start(loops)
         for database in store.databases:
@@ -51,6 +55,7 @@ async def serve(settings: Settings, listener: socket.socket, metrics_listener: s
         ):
             await service.stopping.wait()
             backend.waiters.close()
+        await backend.submitter.stop()
 
 
 def _allow_more_sockets() -> None:

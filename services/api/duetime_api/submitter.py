@@ -3,21 +3,26 @@
 import asyncio
 import itertools
 import time
+from collections import defaultdict
 from collections.abc import Awaitable, Callable, Iterable, Iterator
+from datetime import datetime, timedelta
 from functools import partial
 from operator import attrgetter
 from typing import TypeVar
 
 from duetime._wire.ids import SHARDS
 from duetime._wire.jobs import NewJob
-from duetime._wire.lanes import Lane
+from duetime._wire.lanes import Lane, Urgency
 from duetime.errors import Unavailable
 from duetime_api import metrics
 from duetime_api.debouncer import Debouncer
+from duetime_api.hinter import Hinter
 from duetime_core.batches import joining
 from duetime_core.db.cluster import Store
 from duetime_core.db.database import Database
-from duetime_core.db.notices import Due, Notifier
+from duetime_core.db.notices import SOON, Due, Notifier
+from duetime_core.hints import messages
+from duetime_core.hints.publisher import Publisher
 from duetime_core.jobs import submit
 from duetime_core.jobs.submit import Placed, Submitted
 from duetime_core.runtime.batcher import Batcher
@@ -31,14 +36,18 @@ _PATIENCE = 0.05
 _KEY_WAIT = 10.0
 _batch = attrgetter("job.batch")
 _debounce = attrgetter("debounce")
-_lane_and_time = attrgetter("work.queue", "work.urgency", "due.at", "due.delay")
+_lane_and_time = attrgetter("job.work.queue", "job.work.urgency", "job.due.at", "job.due.delay")
 
+_Timing = tuple[str, Urgency, datetime | None, timedelta]
 Pending = tuple[Placed, asyncio.Future[Submitted]]
 
 
 class Submitter:
-    def __init__(self, store: Store, notifiers: dict[Database, Notifier]) -> None:
+    def __init__(
+        self, store: Store, notifiers: dict[Database, Notifier], publisher: Publisher | None = None
+    ) -> None:
         self._store, self._notifiers = store, notifiers
+        self._hinters = {database: Hinter(database, publisher) for database in store.databases}
         self._debouncer = Debouncer(store, notifiers)
         self._batchers = {
             database: Batcher(partial(self._write_group, database), _fail, most=_GROUP)
@@ -48,7 +57,11 @@ class Submitter:
     def start(self, loops: Loops) -> None:
         for database, batcher in self._batchers.items():
             batcher.start(loops, f"submit {database.name}")
+            self._hinters[database].start(loops)
         self._debouncer.start(loops)
+
+    async def stop(self) -> None:
+        await asyncio.gather(*(hinter.emptied() for hinter in self._hinters.values()))
 
     async def one(self, job: NewJob) -> Submitted:
         if (shard := job.shard()) is not None:
@@ -140,19 +153,37 @@ class Submitter:
             await asyncio.sleep(4 * _PATIENCE)
 
     async def _write(self, database: Database, placed: list[Placed]) -> list[Submitted]:
+        timings, now = list(map(_lane_and_time, placed)), database.clock.now()
+        # This clock may be a little behind the database's, which alone decides what is due.
+        lanes = {
+            Lane(queue, urgency)
+            for queue, urgency, at, delay in set(timings)
+            if (at or now) + delay <= now + SOON
+        }
+        claim = bool(lanes) and self._hinters[database].may_claim(lanes)
         if any(map(_batch, placed)):
-            answers = await joining.submit(self._store, database, placed, patience=_PATIENCE)
+            answers = await joining.submit(self._store, database, placed, patience=_PATIENCE, claim=claim)
         else:
-            answers = await submit.submit(database, placed, patience=_PATIENCE)
-        created = [
-            each.job for each, answer in zip(placed, answers, strict=True) if answer.outcome == "created"
-        ]
-        due, now = Due(), answers[0].now
-        for queue, urgency, at, delay in set(map(_lane_and_time, created)):
-            due.add(Lane(queue, urgency), (at or now) + delay)
-        self._notifiers[database].tell(due)
-        metrics.submitted.inc(len(created))
+            answers = await submit.submit(database, placed, patience=_PATIENCE, claim=claim)
+        self._announce(database, timings, answers)
         return answers
+
+    def _announce(self, database: Database, timings: list[_Timing], answers: list[Submitted]) -> None:
+        """A job whose hint is published here needs no NOTIFY."""
+        hinter, now, due = self._hinters[database], answers[0].now, Due()
+        created: defaultdict[_Timing, list[Submitted]] = defaultdict(list)
+        for timing, answer in zip(timings, answers, strict=True):
+            if answer.outcome == "created":
+                created[timing].append(answer)
+        for (queue, urgency, at, delay), alike in created.items():
+            lane, run_at = Lane(queue, urgency), (at or now) + delay
+            claimed = [answer.id.bytes for answer in alike if answer.claimed] if hinter.publisher else []
+            if claimed:
+                hinter.add(lane, messages.encode_many(claimed, run_at.timestamp()))
+            if len(claimed) < len(alike):
+                due.add(lane, run_at)
+        self._notifiers[database].tell(due)
+        metrics.submitted.inc(sum(map(len, created.values())))
 
 
 def _halves(group: list[int], shards: dict[int, int]) -> list[list[int]]:

@@ -51,9 +51,7 @@ class Hinter:
             if (ours := [hint for hint in batch if hint[messages.SHARD_BYTE] % SHARDS in shards])
         }
         if due:
-            published = await self._publisher.publish(due)
-            metrics.published.inc(published)
-            metrics.dropped.inc(sum(map(len, due.values())) - published)
+            await self._publisher.publish(due)
         for span in spans:
             span.end()
         return min(self.wheel.next_due() - LEAST_AHEAD - self._clock.time(), _LONGEST_WAIT)

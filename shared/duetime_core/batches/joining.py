@@ -29,7 +29,7 @@ class _Known(NamedTuple):
 
 
 async def submit(
-    store: Store, database: Database, placed: Sequence[Placed], *, patience: float = 5
+    store: Store, database: Database, placed: Sequence[Placed], *, patience: float = 5, claim: bool = False
 ) -> list[Submitted]:
     """As `jobs.submit`. Only a job that is made counts or is refused, so a request can be repeated at any time."""
     homes = store.group({each.job.batch for each in placed if each.job.batch}, shard_of)
@@ -42,7 +42,9 @@ async def submit(
             known.gates.update(_versions(await database.fetch("read_batch_gates", ids=list(known.gates))))
         for home, ids in homes.items():
             known.batches.extend(await _hold(home, ids))
-        if answers := await database.transact(partial(_submit, database, placed, patience, here, known)):
+        if answers := await database.transact(
+            partial(_submit, database, placed, patience, claim, here, known)
+        ):
             return answers
     raise Unavailable("A batch keeps being checked for its end. Try again.")
 
@@ -51,6 +53,7 @@ async def _submit(
     database: Database,
     placed: Sequence[Placed],
     patience: float,
+    claim: bool,
     here: list[UUID],
     known: _Known,
     session: Session,
@@ -69,7 +72,7 @@ async def _submit(
         await session.fetch("make_batch_gates", ids=list(known.gates))
         if _versions(await session.fetch("hold_batch_gates", ids=list(known.gates))) != known.gates:
             return None
-    answers = await submit_within(session, database.clock.now(), placed, patience)
+    answers = await submit_within(session, database.clock.now(), placed, patience, claim)
     made = [
         (each.job.batch, each.job.added_by, answer.id)
         for each, answer in zip(placed, answers, strict=True)

@@ -19,6 +19,11 @@ def encode(job_id: bytes, due: float) -> bytes:
     return _LAYOUT.pack(_FORMAT, job_id, round(due * 1e6))
 
 
+def encode_many(job_ids: list[bytes], due: float) -> list[bytes]:
+    microseconds = round(due * 1e6)
+    return [_LAYOUT.pack(_FORMAT, job_id, microseconds) for job_id in job_ids]
+
+
 def is_hint(record: bytes | None) -> bool:
     return record is not None and len(record) == SIZE and record[0] == _FORMAT
 

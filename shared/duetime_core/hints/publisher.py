@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 from aiokafka import AIOKafkaProducer
 from aiokafka.cluster import ClusterMetadata
 from aiokafka.errors import BrokerResponseError, KafkaError, RequestTimedOutError
+from prometheus_client import Counter
 
 from duetime._wire.lanes import Lane
 from duetime_core.hints import internals
@@ -21,6 +22,11 @@ _UNTIL_TOPIC_SHOWS = 0.1
 _AFTER_REFUSAL = 10.0
 _PROBATION = 60.0
 """One delivery does not clear a lane, since only some of its partitions may fail."""
+
+_published = Counter("duetime_hints_published", "Hints that Kafka took.")
+_dropped = Counter(
+    "duetime_hints_dropped", "Hints left to the pull: Kafka was down, or the lane has no topic."
+)
 
 
 class _Refusal(NamedTuple):
@@ -58,11 +64,21 @@ class Publisher:
     async def run(self) -> None:
         await self.link.keep(self._session)
 
+    def takes(self, lane: Lane) -> bool:
+        """Whether it expects to publish a hint for this lane now."""
+        return self.link.up and self._producer is not None and self._is_open(lane)
+
     async def publish(self, hints: Mapping[Lane, Sequence[bytes]]) -> int:
         """Publishes hints, and returns how many Kafka accepted.
 
         The rest are dropped, and the pull finds their jobs.
         """
+        published = await self._deliver(hints)
+        _published.inc(published)
+        _dropped.inc(sum(map(len, hints.values())) - published)
+        return published
+
+    async def _deliver(self, hints: Mapping[Lane, Sequence[bytes]]) -> int:
         if not (producer := self._producer):
             return 0
         deliveries: list[tuple[asyncio.Future[Any], Lane, int]] = []

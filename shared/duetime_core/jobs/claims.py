@@ -22,6 +22,19 @@ class Claims(NamedTuple):
     """Where to go on from, if there may be more."""
 
 
+class HintReaders(NamedTuple):
+    any: bool
+    """Whether any dispatcher or executor uses Kafka."""
+    lanes: dict[Lane, int]
+    """The lanes in which a hint is enough to start a job, each with its number of executors."""
+
+
+async def hint_readers(database: Database) -> HintReaders:
+    rows = await database.fetch("read_hint_readers")
+    lanes = {Lane(row["queue"], row["urgency"]): row["executors"] for row in rows if row["queue"]}
+    return HintReaders(bool(rows), lanes)
+
+
 async def lease_shards(database: Database, dispatcher: str) -> frozenset[int]:
     """The leases last as long as the dispatcher's row in `processes`."""
     return frozenset(row["shard"] for row in await database.fetch("lease_shards", name=dispatcher))

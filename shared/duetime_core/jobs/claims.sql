@@ -25,6 +25,21 @@ FROM duetime.jobs
 WHERE queue = :queue AND urgency = :urgency AND (run_at, id) > (:after_at, :after_id) AND run_at <= :until
 ORDER BY run_at, id LIMIT :limit;
 
+-- name: read_hint_readers
+-- A hint is enough where every executor reaches Kafka and they all know the same types. Elsewhere they need a NOTIFY.
+-- One more row, with no lane, says that Kafka is in use.
+WITH alive AS (
+    SELECT details FROM duetime.processes WHERE expires_at > now()
+)
+SELECT queue, urgency, count(*) AS executors
+FROM alive, jsonb_array_elements_text(details -> 'queues') AS queue,
+     jsonb_array_elements_text(details -> 'urgencies') AS urgency
+WHERE details -> 'draining' = 'false'
+GROUP BY queue, urgency
+HAVING bool_and(details -> 'broker' = 'true') AND count(DISTINCT details -> 'types') = 1
+UNION ALL
+SELECT NULL, NULL, NULL WHERE EXISTS (SELECT FROM alive WHERE details ->> 'broker' IS NOT NULL);
+
 -- name: lease_shards
 -- Keeps the dispatcher's fair share, gives up the rest, and fills up from shards whose holder is gone.
 WITH alive AS (

@@ -50,19 +50,24 @@ class Submitted(Struct, gc=False):
     id: UUID
     outcome: Literal["created", "existing", "conflict", "updated"]
     now: datetime
+    claimed: bool = False
+    """It was stored as claimed, so no dispatcher will publish its hint."""
 
 
-async def submit(database: Database, placed: Sequence[Placed], *, patience: float = 5) -> list[Submitted]:
+async def submit(
+    database: Database, placed: Sequence[Placed], *, patience: float = 5, claim: bool = False
+) -> list[Submitted]:
     """Stores the jobs in one commit, and answers in their order. Of two with one key, the first is made.
 
-    `patience` is how long to wait for a key that another transaction is inserting.
+    `patience` is how long to wait for a key that another transaction is inserting. With `claim`, the caller takes
+    over the hints of jobs that can start at once, and the answers say which those are.
     """
     if len(placed) > 1 and any(each.job.work.sequence and each.job.key for each in placed):
         return await database.transact(
-            partial(submit_within, now=database.clock.now(), placed=placed, patience=patience)
+            partial(submit_within, now=database.clock.now(), placed=placed, patience=patience, claim=claim)
         )
     wait = _as_timeout(patience)
-    answers, taken = await _insert(database, database.clock.now(), placed, wait)
+    answers, taken = await _insert(database, database.clock.now(), placed, wait, claim)
     try:
         while taken and (free := await _compare(database, placed, answers, taken)):
             retried, taken = await database.transact(
@@ -77,14 +82,14 @@ async def submit(database: Database, placed: Sequence[Placed], *, patience: floa
 
 
 async def submit_within(
-    session: Session, now: datetime, placed: Sequence[Placed], patience: float
+    session: Session, now: datetime, placed: Sequence[Placed], patience: float, claim: bool = False
 ) -> list[Submitted]:
     """`submit` in an open transaction.
 
     A job that takes over a cancelled job's key is stored after the others, and still keeps its place among them.
     """
     wait = _as_timeout(patience)
-    answers, taken = await _insert(session, now, placed, wait)
+    answers, taken = await _insert(session, now, placed, wait, claim)
     while taken and (free := await _compare(session, placed, answers, taken)):
         retried, taken = await _take_over(session, free, now, placed, wait)
         answers = [retried.get(index, answer) for index, answer in enumerate(answers)]
@@ -102,7 +107,7 @@ def _as_timeout(patience: float) -> str:
 
 
 async def _insert(
-    database: Fetcher, now: datetime, placed: Sequence[Placed], wait: str
+    database: Fetcher, now: datetime, placed: Sequence[Placed], wait: str, claim: bool = False
 ) -> tuple[list[Submitted], list[int]]:
     """Returns an answer for each job as if it was created, and the positions of those whose key was taken."""
     shards = [each.shard for each in placed]
@@ -112,10 +117,13 @@ async def _insert(
         jobs=[(id, *_fields_of(each.job)) for id, each in zip(job_ids, placed, strict=True)],
         shards=list(set(shards)),
         patience=wait,
+        claim=claim,
     )
     now, refused = row["now"], set(row["refused"])
     taken = [index for index, id in enumerate(job_ids) if id in refused] if refused else []
-    return [Submitted(id, "created", now) for id in job_ids], taken
+    if claim and (others := refused.union(row["unclaimed"])):
+        return [Submitted(id, "created", now, id not in others) for id in job_ids], taken
+    return [Submitted(id, "created", now, claim) for id in job_ids], taken
 
 
 async def _compare(

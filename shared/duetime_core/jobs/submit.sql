@@ -1,9 +1,11 @@
 -- name: insert_jobs
 -- Returns the time, and the jobs whose key was already taken.
+-- With `claim`, jobs that can start at once are stored as claimed, which saves an index entry now and a rewrite later.
+-- It then also returns the others, as `unclaimed`. Short-lived jobs are among those, as executors must be told of them.
 -- A big batch's due jobs are parked at once if a limit covers them, since a flood comes faster than the parker works.
 -- A few are left to the parker, which wakes the admitter for them.
 WITH requested AS (
-    SELECT r.*, coalesce(r.at, now()) + r.delay AS due_at,
+    SELECT r.*, false AS admitted, coalesce(r.at, now()) + r.delay AS due_at,
            CASE WHEN r.digest IS NOT NULL THEN duetime.options_digest(r) END AS options,
            CASE WHEN r.debounce IS NOT NULL THEN 'debounce' WHEN r.sequence IS NOT NULL THEN 'sequence'
                 WHEN cardinality(:jobs::duetime.new_job[]) >= 100 AND r.type IN (@limited_types)
@@ -21,14 +23,18 @@ WITH requested AS (
     SELECT id, due_at, due_at + expires_after * interval '1s', @asked_columns,
            CASE WHEN sequence IS NOT NULL THEN nextval('duetime.sequence_places') END,
            CASE WHEN reason IS NULL THEN due_at ELSE duetime.parked_run_at() END,
-           CASE WHEN reason IS NOT NULL THEN due_at END, reason, reason IS NOT NULL
-    FROM requested
+           CASE WHEN reason IS NOT NULL THEN due_at END, reason,
+           reason IS NOT NULL
+           OR :claim AND due_at <= now() AND (expires_after < 3) IS NOT TRUE AND (@hold_reason) IS NULL
+    FROM requested AS j
     WHERE id NOT IN (SELECT id FROM refused)
+    RETURNING id, claimed AND parked_for IS NULL AS claimed
 ), joined_sequences AS (
     INSERT INTO duetime.sequence_wakeups (key, job_id)
     SELECT DISTINCT ON (1) @job_sequence, id FROM requested WHERE reason = 'sequence'
 )
-SELECT now(), ARRAY(SELECT id FROM refused) AS refused
+SELECT now(), ARRAY(SELECT id FROM refused) AS refused,
+       ARRAY(SELECT id FROM inserted WHERE :claim AND NOT claimed) AS unclaimed
 -- A key may be held by an application's open transaction. The others in the batch must not wait for that.
 WHERE duetime.require_shards(:shards) AND set_config('lock_timeout', :patience, true) IS NOT NULL;
 

@@ -52,7 +52,7 @@ async def test_a_job_that_outlasts_the_poll_interval_sets_off_no_rebalance(with_
     duetime, group = with_kafka, f"{with_kafka.settings['kafka_topic_prefix']}.default.normal"
     arguments = "--concurrency", 1, "--urgency", "normal"
     executors = [duetime.executor(*arguments, app="tests.system.faults.impatient:app") for _ in range(2)]
-    dispatcher, *_ = await asyncio.gather(duetime.dispatcher(), duetime.api(), *executors)
+    publishers = (await asyncio.gather(duetime.dispatcher(), duetime.api(), *executors))[:2]
     await duetime.settled()
     await duetime.submit_many([{"type": "gate", "payload": "open"}] * 2)
     await eventually(lambda: len(duetime.journal()) == 2)
@@ -60,7 +60,7 @@ async def test_a_job_that_outlasts_the_poll_interval_sets_off_no_rebalance(with_
     await duetime.submit_many([{"type": "note"}] * 12_000)
 
     async def are_published():
-        return await dispatcher.metric("duetime_hints_published_total") >= 12_000
+        return sum([await each.metric("duetime_hints_published_total") for each in publishers]) >= 12_000
 
     await eventually(are_published)
 
