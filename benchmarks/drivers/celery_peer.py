@@ -1,4 +1,4 @@
-"""Celery's prefork pool on Redis, with CPU-bound jobs or a chord. Only a chord stores results, as it must.
+"""Celery's prefork pool on Redis. Only a chord stores results, as it must.
 
 usage: python -m benchmarks.drivers.celery_peer (install | work | produce) URL
 
@@ -12,22 +12,23 @@ import time
 from celery import Celery, chord
 
 from benchmarks.drivers.fleet import FLEET, compute
-from benchmarks.drivers.payload import PAYLOAD
+from benchmarks.drivers.payload import payload
 from benchmarks.drivers.recorder import record_now
 
 FOR_CHORDS = FLEET.handler == "with_then"
+COMPUTING = FLEET.handler == "computing"
 
 app = Celery("bench", broker=sys.argv[2], backend=sys.argv[2] if FOR_CHORDS else None)
-if FOR_CHORDS:
+if not COMPUTING:
     app.conf.worker_prefetch_multiplier = 128  # As Celery's guide advises for short tasks.
 
 
 @app.task(name="bench", ignore_result=not FOR_CHORDS)
-def bench(payload: dict) -> None:
+def bench(payload: dict, due: float | None = None) -> None:
     began = time.time()
-    if not FOR_CHORDS:
+    if COMPUTING:
         compute()
-    record_now(payload["order_id"], began)
+    record_now(payload["order_id"], due or began)
 
 
 def produce() -> None:
@@ -36,11 +37,11 @@ def produce() -> None:
         batch, began = json.loads(line), time.time()
         numbers = range(batch["first"], batch["first"] + len(batch["dues"]))
         if batch["then"]:
-            members = [bench.si(json.loads(PAYLOAD % number)) for number in numbers]
-            chord(members)(bench.si(json.loads(PAYLOAD % numbers.stop)))
+            members = [bench.si(payload(number)) for number in numbers]
+            chord(members)(bench.si(payload(numbers.stop)))
         else:
-            for number in numbers:
-                bench.delay(json.loads(PAYLOAD % number))
+            for number, due in zip(numbers, batch["dues"], strict=True):
+                bench.apply_async((payload(number), due), queue="later" if due else None)
         print(began, flush=True)
 
 

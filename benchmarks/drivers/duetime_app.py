@@ -11,7 +11,7 @@ import threading
 import time
 
 from benchmarks.drivers.fleet import FLEET, compute
-from benchmarks.drivers.recorder import record, record_now
+from benchmarks.drivers.recorder import record, record_now, recorder_for_threads
 from duetime import App, Job
 
 JOB_SECONDS = FLEET.job_seconds
@@ -23,6 +23,15 @@ async def plain(job: Job) -> None:
     record(job.payload["order_id"], job.run_at.timestamp())
     if JOB_SECONDS:
         await asyncio.sleep(JOB_SECONDS)
+
+
+def threaded(job: Job) -> None:
+    record_in_thread(job.payload["order_id"], job.run_at.timestamp())
+
+
+async def failing(job: Job) -> None:
+    record(job.payload["order_id"], job.run_at.timestamp())
+    raise ValueError(f"Order {job.payload['order_id']} has no address.")
 
 
 async def timed(job: Job) -> None:
@@ -62,6 +71,11 @@ def ignore_timeout(job: Job) -> None:
 match FLEET.handler:
     case "plain":
         app.handler("bench")(plain)
+    case "threaded":
+        record_in_thread = recorder_for_threads()
+        app.handler("bench")(threaded)
+    case "failing":
+        app.handler("bench")(failing)
     case "with_then":
         app.handler("bench")(plain)
         app.handler("bench.then")(plain)

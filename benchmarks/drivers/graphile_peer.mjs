@@ -17,11 +17,14 @@ const logger = new Logger(() => (level, message) => {
 });
 const options = { connectionString, logger };
 
+// Date.now() has only whole milliseconds, which is too coarse for the time until a start.
+const now = () => (performance.timeOrigin + performance.now()) / 1000;
+
 // The twin of recorder.py.
 const unwritten = [];
 function record(number, due) {
   if (unwritten.length === 0) setTimeout(flush, FLUSH_MS);
-  unwritten.push(number, due / 1000, Date.now() / 1000);
+  unwritten.push(number, due / 1000, now());
 }
 function flush() {
   appendFileSync(`${process.env.BENCH_STARTS}/${process.pid}`, new Float64Array(unwritten.splice(0)));
@@ -66,10 +69,10 @@ function submit(utils, { first, dues, keyed }) {
 
 async function produce() {
   const utils = await makeWorkerUtils(options);
-  console.log(Date.now() / 1000);
+  console.log(now());
   for await (const line of createInterface({ input: process.stdin })) {
     const batch = JSON.parse(line);
-    const began = Date.now() / 1000;
+    const began = now();
     await submit(utils, batch);
     console.log(began);
   }

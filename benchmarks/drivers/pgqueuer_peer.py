@@ -50,7 +50,7 @@ async def produce(db: asyncpg.Connection, queries: Queries) -> None:
     for line in sys.stdin:
         batch = msgspec.json.decode(line)
         began = time.time()
-        await submit(db, queries, **batch)
+        await submit(db, queries, batch["first"], batch["dues"], batch["keyed"])
         print(began, flush=True)
 
 

@@ -6,8 +6,10 @@ note as it ends, with the time at which it began in place of the due time.
 
 import asyncio
 import os
+import threading
 import time
 from array import array
+from collections.abc import Callable
 from pathlib import Path
 
 FLUSH_SECONDS = 0.01
@@ -25,6 +27,21 @@ def record(number: int, due: float) -> None:
 def record_now(number: int, due: float) -> None:
     """For a handler that has no event loop, or whose process may be killed."""
     _write(array("d", (number, due, time.time())))
+
+
+def recorder_for_threads() -> Callable[[int, float], None]:
+    """As cheap as `record`, so that the two kinds of handler can be compared. A thread of its own writes."""
+    unwritten = array("d")
+
+    def keep_writing() -> None:
+        while True:
+            time.sleep(FLUSH_SECONDS)
+            if values := unwritten[:]:
+                del unwritten[: len(values)]
+                _write(values)
+
+    threading.Thread(target=keep_writing, daemon=True).start()
+    return lambda number, due: unwritten.extend((number, due, time.time()))
 
 
 def _flush() -> None:

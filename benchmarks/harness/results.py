@@ -43,10 +43,14 @@ class Results:
         # One early start is a fault, and a median would hide it.
         return sum(values) if figure == "early" else median(values)
 
-    def ratios(self, figure: str, above: tuple[str, str], below: tuple[str, str]) -> list[float]:
+    def ratios(
+        self, figure: str, above: tuple[str, str], below: tuple[str, str], figure_below: str = ""
+    ) -> list[float]:
         """One for each round in which both gave the figure. Each side is a workload and a system."""
         pairs = zip(self.rounds(*above), self.rounds(*below), strict=False)
-        both = [(one["figures"].get(figure), other["figures"].get(figure)) for one, other in pairs]
+        both = [
+            (one["figures"].get(figure), other["figures"].get(figure_below or figure)) for one, other in pairs
+        ]
         if ratios := [one / other for one, other in both if one is not None and other]:
             return ratios
         raise NotMeasured(f"{above} and {below}, {figure}")

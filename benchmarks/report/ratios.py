@@ -17,23 +17,41 @@ COMPARED = {"jobs_per_s": ("jobs a second", "{:,.0f}"), "us_per_job": ("µs of C
 
 @dataclass(frozen=True)
 class Ratio:
-    """Jobs a second in one workload and system, over those in another."""
+    """A figure in one workload and system, over that in another."""
 
     title: str
     above: tuple[str, str]
     below: tuple[str, str]
     must: float | None = None
     aim: float | None = None
+    figure: str = "jobs_per_s"
+    # For a time or a cost. The targets are then the most that the ratio may be.
+    less_is_better: bool = False
+    figure_below: str = ""
+
+    def by_round(self, results: Results) -> list[float]:
+        with suppress(NotMeasured):
+            return results.ratios(self.figure, self.above, self.below, self.figure_below)
+        return []
+
+    def verdict(self, target: float | None, ratios: list[float]) -> str:
+        if target is None:
+            return ""
+        text = f"{target:g}x at most" if self.less_is_better else f"{target:g}x"
+        if not ratios:
+            return f"{text}: not measured"
+        met = median(ratios) <= target if self.less_is_better else median(ratios) >= target
+        return f"{text}: {'met' if met else '**missed**'}"
 
 
-def ratio_table(results: Results, rows: Sequence[Ratio]) -> str:
-    titles = "Ratio of jobs a second", "Median", "Range", "Rounds", "Must reach", "Aim"
+def ratio_table(results: Results, rows: Sequence[Ratio], heading: str = "Ratio of jobs a second") -> str:
+    titles = heading, "Median", "Range", "Rounds", "Must reach", "Aim"
     lines = []
     for row in rows:
-        ratios = []
-        with suppress(NotMeasured):
-            ratios = results.ratios("jobs_per_s", row.above, row.below)
-        lines.append([row.title, *_spread(ratios), _verdict(row.must, ratios), _verdict(row.aim, ratios)])
+        ratios = row.by_round(results)
+        lines.append(
+            [row.title, *_spread(ratios), row.verdict(row.must, ratios), row.verdict(row.aim, ratios)]
+        )
     return _table(titles, lines, numeric=titles[1:4])
 
 
@@ -55,14 +73,6 @@ def _spread(ratios: list[float]) -> list[str]:
     if not ratios:
         return ["", "", ""]
     return [f"{median(ratios):,.2f}x", f"{min(ratios):,.2f} to {max(ratios):,.2f}", str(len(ratios))]
-
-
-def _verdict(least: float | None, ratios: list[float]) -> str:
-    if least is None:
-        return ""
-    if not ratios:
-        return f"{least:g}x: not measured"
-    return f"{least:g}x: {'met' if median(ratios) >= least else '**missed**'}"
 
 
 def _table(titles: Sequence[str], lines: list[list[str]], numeric: Sequence[str]) -> str:

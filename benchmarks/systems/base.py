@@ -30,7 +30,8 @@ class Fleet:
     """The processes of a run. A peer keeps its own tuning in place of `concurrency` and `options`."""
 
     executors: int = 2
-    concurrency: int = 1000
+    # None leaves it at the executor's default.
+    concurrency: int | None = 1000
     dispatchers: int = 1
     databases: int = 1
     job_seconds: float = 0
@@ -46,6 +47,8 @@ class Fleet:
     per_second: int | None = None
     # The jobs are dealt out to this many sequences, by their number.
     sequences: int = 0
+    # Duetime's jobs go through its Python client, in processes of their own, and not as bare HTTP.
+    sdk: bool = False
 
 
 class Batch(msgspec.Struct):
@@ -61,13 +64,15 @@ class Batch(msgspec.Struct):
 class System(ABC):
     name: ClassVar[str]
     title: ClassVar[str]
-    live_table: ClassVar[str]
+    # The unfinished jobs: a table, with a condition if it holds others too.
+    live_table: str
     needs_kafka: ClassVar[bool] = False
     # For loading, which is not timed: the jobs in a call, and a first guess at jobs a second.
     load_batch: ClassVar[int] = 1000
     load_rate: ClassVar[float]
-    # A backlog that is watched for a fixed time is cut to this, which is far more than the system runs in it.
+    # A slow system's backlog is cut to this, which keeps it busy for several seconds.
     longest_backlog: ClassVar[float] = math.inf
+    warm_up_jobs: ClassVar[int] = WARM_UP_JOBS
 
     def __init__(self, servers: Servers, fleet: Fleet, folder: Path) -> None:
         self.servers = servers
@@ -129,7 +134,7 @@ class System(ABC):
         """Run a few jobs, so that no timed one pays for a connection, an import or Node's compiler."""
         if not self.fleet.executors:
             return
-        count = self.fleet.executors * self.fleet.concurrency if self.fleet.job_seconds else WARM_UP_JOBS
+        count = self.fleet.executors * self.fleet.concurrency if self.fleet.job_seconds else self.warm_up_jobs
         count = self.fleet.warm_up_jobs or count
         for first in range(0, count, 100):
             await self.submit(Batch(first, [None] * min(100, count - first)))

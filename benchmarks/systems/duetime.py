@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+import sys
 import time
 from collections import Counter
 from collections.abc import Iterable
@@ -18,14 +19,18 @@ from benchmarks.drivers.payload import PAYLOAD
 from benchmarks.harness.connection import Service
 from benchmarks.harness.errors import RunFailed
 from benchmarks.harness.kafka import delete_topics
-from benchmarks.harness.processes import PYTHON, free_ports
+from benchmarks.harness.processes import free_ports
 from benchmarks.harness.servers import Servers
 from benchmarks.systems.base import Batch, Fleet, System
+from benchmarks.systems.producers import Producers
 from duetime import Client
 
 LANES = 3
 PARTITIONS = 12 * LANES
 READY_POLL_SECONDS = 0.1
+# A failing job's retry is put off, so that a run has one attempt of each job.
+LATE_RETRY = b',"backoff":{"initial":"1h"}'
+RETRIES_LATE = "run_at > now() + interval '10 minutes'"
 
 
 @lru_cache(maxsize=4096)
@@ -33,11 +38,13 @@ def rfc3339(instant: float) -> bytes:
     return datetime.fromtimestamp(instant, UTC).isoformat().encode()
 
 
-def job_request(number: int, due: float | None = None, keyed: bool = False, sequences: int = 0) -> bytes:
+def job_request(
+    number: int, due: float | None = None, keyed: bool = False, sequences: int = 0, more: bytes = b""
+) -> bytes:
     run_at = b',"run_at":"%b"' % rfc3339(due) if due else b""
     key = b',"key":"order-%d"' % number if keyed else b""
     sequence = b',"sequence":"account-%d"' % (number % sequences) if sequences else b""
-    return b'{"type":"bench","payload":%b%b%b%b}' % (PAYLOAD % number, run_at, key, sequence)
+    return b'{"type":"bench","payload":%b%b%b%b%b}' % (PAYLOAD % number, run_at, key, sequence, more)
 
 
 class DuetimeOnPostgres(System):
@@ -52,13 +59,20 @@ class DuetimeOnPostgres(System):
     def __init__(self, servers: Servers, fleet: Fleet, folder: Path) -> None:
         super().__init__(servers, fleet, folder)
         self._services: dict[str, list[Service]] = {}
+        self._producers = Producers(self.processes)
+        self._options = b""
+        if fleet.handler == "failing":
+            self._options, self.live_table = LATE_RETRY, f"duetime.jobs where not {RETRIES_LATE}"
 
     @classmethod
     def install(cls) -> dict[str, str]:
         return {"Duetime": version("duetime")}
 
+    def python(self) -> Path:
+        return Path(sys.executable)
+
     def command(self) -> tuple[object, ...]:
-        return *PYTHON, "duetime_cli"
+        return self.python(), "-m", "duetime_cli"
 
     async def start(self) -> None:
         self.processes.env["DUETIME_DATABASE_URL"] = " ".join(self.urls)
@@ -71,6 +85,9 @@ class DuetimeOnPostgres(System):
         await self._serve("api", [api], "api")
         await self._serve("dispatcher", ports[: self.fleet.dispatchers], "dispatcher")
         await self.start_executors()
+        if self.fleet.sdk:
+            producer = self.python(), "-m", "benchmarks.drivers.duetime_producer"
+            await self._producers.start(*producer, f"http://127.0.0.1:{api}", key or "")
         await self.ready()
         if self.fleet.at_once or self.fleet.per_second:
             rate = self.fleet.per_second and f"{self.fleet.per_second}/s"
@@ -85,14 +102,20 @@ class DuetimeOnPostgres(System):
         await self.until(self._ready, "the services to be ready", READY_POLL_SECONDS)
 
     async def start_executors(self) -> None:
-        command = ("executor", "benchmarks.drivers.duetime_app:app", "--concurrency", self.fleet.concurrency)
+        command = ("executor", "benchmarks.drivers.duetime_app:app")
+        command += ("--concurrency", self.fleet.concurrency) if self.fleet.concurrency else ()
         processes = ("--processes", self.fleet.processes) if self.fleet.processes > 1 else ()
         await self._serve("executors", self._executor_ports, *command, *processes, *self.fleet.options)
 
     async def submit(self, batch: Batch) -> float:
+        if self.fleet.sdk:
+            return await self._producers.submit(batch)
         began = time.time()
         numbered = enumerate(batch.dues, batch.first)
-        jobs = [job_request(number, due, batch.keyed, self.fleet.sequences) for number, due in numbered]
+        jobs = [
+            job_request(number, due, batch.keyed, self.fleet.sequences, self._options)
+            for number, due in numbered
+        ]
         if len(jobs) == 1:
             await self.api.request("POST", "/jobs", jobs[0])
         else:

@@ -1,5 +1,6 @@
 """Installs the peers by name into the user's cache, apart from the project's own environment."""
 
+import hashlib
 import platform
 import shutil
 import subprocess
@@ -7,6 +8,7 @@ import sys
 from functools import cache
 from pathlib import Path
 
+from benchmarks.harness.paths import ROOT
 from duetime.errors import SetupError
 from duetime_cli.local.fetch import fetch_from_conda, fetch_once
 
@@ -16,6 +18,7 @@ GRAPHILE_WORKER = "0.18.0"
 LEAST_NODE = (22, 18)
 PGQUEUER = "1.6.0"
 REDIS = "8.8.0"
+RIVER_DRIVER = ROOT / "benchmarks" / "drivers" / "river_peer"
 
 
 def python_with(name: str, title: str, *arguments: str | Path) -> Path:
@@ -45,6 +48,27 @@ def pgqueuer() -> Path:
 def redis() -> Path:
     folder = fetch_from_conda(f"redis-{REDIS}", f"Redis {REDIS}", [f"redis-server =={REDIS}"])
     return folder / "bin" / "redis-server"
+
+
+def river() -> Path:
+    """The driver, built once for each state of its source. Its `go.mod` and `go.sum` pin River."""
+
+    def build(folder: Path) -> None:
+        if not (go := shutil.which("go")):
+            raise SetupError(
+                "River is built with Go 1.26 or newer, and `go` is not on the PATH. "
+                "Install it, or choose other systems with -s."
+            )
+        output_of(go, "build", "-C", RIVER_DRIVER, "-buildvcs=false", "-o", folder / "river_peer")
+
+    source = b"".join((RIVER_DRIVER / name).read_bytes() for name in ("main.go", "go.mod", "go.sum"))
+    name = f"bench-river-{hashlib.sha256(source).hexdigest()[:12]}"
+    return fetch_once(name, f"River {river_version()}", build) / "river_peer"
+
+
+def river_version() -> str:
+    words = (RIVER_DRIVER / "go.mod").read_text().split()
+    return words[words.index("github.com/riverqueue/river") + 1].removeprefix("v")
 
 
 def graphile_modules() -> Path:

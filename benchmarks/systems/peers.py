@@ -4,17 +4,15 @@ import asyncio
 import shutil
 import time
 from abc import abstractmethod
-from asyncio.subprocess import Process
-
-import msgspec
+from contextlib import closing
 
 from benchmarks.drivers.payload import PAYLOAD
 from benchmarks.harness.paths import ROOT, WORK
 from benchmarks.harness.processes import free_ports
 from benchmarks.systems import installing
 from benchmarks.systems.base import Batch, System
+from benchmarks.systems.producers import Producers
 
-PRODUCERS = 2
 GRAPHILE_DRIVER = WORK / "graphile-driver" / "graphile_peer.mjs"
 DBOS_ENQUEUE = """
     select dbos.enqueue_workflow(
@@ -37,29 +35,15 @@ class Peer(System):
         await self.processes.run(*self.driver(), "install", url)
         for _ in range(self.fleet.executors):
             await self.processes.start("executors", *self.driver(), "work", url)
-        for _ in range(PRODUCERS):
-            await self.processes.start("producers", *self.driver(), "produce", url, piped=True)
-        # Last in, first out: a workload that makes one call at a time stays on one warm producer.
-        self._producers: asyncio.LifoQueue[Process] = asyncio.LifoQueue()
-        for producer in self.processes.groups["producers"]:
-            await self._answer(producer)
-            self._producers.put_nowait(producer)
+        self._producers = Producers(self.processes)
+        await self._producers.start(*self.driver(), "produce", url)
 
     async def submit(self, batch: Batch) -> float:
-        producer = await self._producers.get()
-        producer.stdin.write(msgspec.json.encode(batch) + b"\n")
-        began = await self._answer(producer)
-        self._producers.put_nowait(producer)
-        return began
+        return await self._producers.submit(batch)
 
     async def loaded(self, count: int, due: float) -> None:
         # Without fresh statistics, a peer would meet the spike with a plan made for an empty table.
-        await self.databases[0].execute(f"analyze {self.live_table}")
-
-    async def _answer(self, producer: Process) -> float:
-        if line := await producer.stdout.readline():
-            return float(line)
-        raise self.processes.failure("producers")
+        await self.databases[0].execute(f"analyze {self.live_table.split()[0]}")
 
 
 class Graphile(Peer):
@@ -98,11 +82,33 @@ class PgQueuer(Peer):
         return installing.pgqueuer(), "-m", "benchmarks.drivers.pgqueuer_peer"
 
 
+class River(Peer):
+    name = "river"
+    title = "River"
+    live_table = "river_job where state in ('available', 'running')"
+    load_rate = 30_000
+
+    @classmethod
+    def install(cls) -> dict[str, str]:
+        installing.river()
+        return {"River": installing.river_version()}
+
+    def driver(self) -> tuple[object, ...]:
+        return (installing.river(),)
+
+
 class Celery(Peer):
-    """It is given only jobs that are due now."""
+    """Its own way to delay a job is to keep it in a worker's memory.
+
+    So a spike waits in a list that no worker reads, which becomes the queue at the due instant.
+    """
 
     name = "celery"
     title = "Celery"
+    load_rate = 1200
+    longest_backlog = 4000
+    warm_up_jobs = 300
+    _release: asyncio.Task[None] | None = None
 
     @classmethod
     def install(cls) -> dict[str, str]:
@@ -118,7 +124,22 @@ class Celery(Peer):
         await self.processes.start(
             "redis", installing.redis(), "--bind", "127.0.0.1", "--port", port, "--save", ""
         )
+        self._port = port
         return f"redis://127.0.0.1:{port}"
+
+    async def loaded(self, count: int, due: float) -> None:
+        async def release() -> None:
+            _, redis = await asyncio.open_connection("127.0.0.1", self._port)
+            with closing(redis):
+                await asyncio.sleep(due - time.time() + 0.001)
+                redis.write(b"RENAME later celery\r\n")
+
+        self._release = asyncio.create_task(release())
+
+    async def stop(self) -> None:
+        if self._release:
+            self._release.cancel()
+        await super().stop()
 
     async def drained(self, count: int) -> float:
         """Celery stores no outcome."""

@@ -26,8 +26,8 @@ def at_revision(revision: str) -> type[Duetime]:
             _python(commit)
             return {"the checkout": output_of(*GIT, "describe", "--always", "--dirty", "--exclude=*")}
 
-        def command(self) -> tuple[object, ...]:
-            return _python(commit), "-m", "duetime_cli"
+        def python(self) -> Path:
+            return _python(commit)
 
     return Revision
 

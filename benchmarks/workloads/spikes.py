@@ -2,9 +2,10 @@
 
 import math
 
+from benchmarks.harness.errors import RunFailed
 from benchmarks.harness.results import Figures
 from benchmarks.systems.base import Batch, System
-from benchmarks.systems.duetime import DuetimeOnPostgres, rfc3339
+from benchmarks.systems.duetime import RETRIES_LATE, DuetimeOnPostgres, rfc3339
 from benchmarks.workloads.lead import Lead
 from benchmarks.workloads.metering import cpu_per_job, metered
 from benchmarks.workloads.pacing import in_batches, sleep_until
@@ -17,6 +18,7 @@ SCHEDULES_TICKED_PER_SECOND = 6000
 
 
 async def spike(system: System, count: int) -> Figures:
+    count = min(count, system.longest_backlog)
     lead = Lead(f"{system.name}: {count} jobs", count / system.load_rate, system.settle_seconds(count))
     await in_batches(
         range(count),
@@ -26,6 +28,16 @@ async def spike(system: System, count: int) -> Figures:
     await system.loaded(count, lead.due)
     lead.loaded()
     return await drain(system, count, lead.due)
+
+
+async def failing_spike(system: DuetimeOnPostgres, count: int) -> Figures:
+    """Each job makes one attempt, which fails. The outcome that is stored is its retry."""
+    retries = f"select count(*) from duetime.jobs where {RETRIES_LATE}"
+    before = await system.total(retries)
+    figures = await spike(system, count)
+    if (stored := await system.total(retries) - before) != count:
+        raise RunFailed(f"{count:,} attempts failed, and {stored:,} retries are stored")
+    return figures
 
 
 async def schedule_spike(system: DuetimeOnPostgres, count: int) -> Figures:

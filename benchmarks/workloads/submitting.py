@@ -22,6 +22,11 @@ async def batches(system: System, milliseconds: int) -> Figures:
     return plain | {f"keyed.{name}": value for name, value in keyed.items()}
 
 
+async def bulk(system: System, milliseconds: int) -> Figures:
+    """One producer and one call at a time, with no keys but those that the system's library adds."""
+    return await Producer(system, size=BATCH, callers=1).measure(milliseconds / 1000, keyed=False)
+
+
 async def singles(system: System, milliseconds: int) -> Figures:
     return await Producer(system, size=1, callers=CONNECTIONS).measure(milliseconds / 1000, keyed=False)
 

@@ -4,7 +4,6 @@ import time
 
 from benchmarks.harness.results import Figures
 from benchmarks.systems.base import Batch, System
-from benchmarks.systems.peers import Peer
 from benchmarks.workloads.metering import cpu_per_job, metered
 from benchmarks.workloads.pacing import together
 
@@ -12,13 +11,23 @@ BATCH = 1000
 # Producers hold back while this many jobs wait, so the rate is one that the executors really keep up. It is
 # more than any system here starts at once. If a system slows down, its lag grows in proportion.
 WINDOW = 6000
-# A peer's rate is only the mark to reach, and a short run favours it: its tables have less time to bloat.
-PEERS_SHARE_OF_TIME = 0.25
+
+
+async def submit_and_run(system: System, count: int) -> Figures:
+    """One producer submits jobs for now. Timed from before its first call until the last outcome is stored."""
+    count = min(count, system.longest_backlog)
+    async with metered(system) as usage:
+        began = time.time()
+        for first in range(0, count, BATCH):
+            await system.submit(Batch(first, [None] * min(BATCH, count - first)))
+        seconds = await system.drained(count) - began
+    system.starts.read().verify(count)
+    return (
+        {"jobs": count, "seconds": seconds, "jobs_per_s": count / seconds} | usage | cpu_per_job(usage, count)
+    )
 
 
 async def sustained(system: System, seconds: float) -> Figures:
-    if isinstance(system, Peer):
-        seconds *= PEERS_SHARE_OF_TIME
     submitted = 0
 
     async def producer() -> None:
