@@ -1,8 +1,6 @@
 """`python -m tests.drill`, or `make drill`."""
 
-import gc
 import logging
-import math
 import os
 import platform
 import re
@@ -14,15 +12,13 @@ from pathlib import Path
 
 import click
 import psutil
-import uvloop
 
 from duetime_cli.local import KAFKA_VERSION
 from duetime_cli.local.programs import postgres_binaries
-from tests.drill import protections
+from tests.drill import parts, protections
 from tests.drill.faults import CATALOGUE
 from tests.drill.nodes import ROOT
-from tests.drill.report import Report
-from tests.drill.run import Plan, run
+from tests.drill.run import Plan
 from tests.drill.terms import LEASE
 
 _FULL_PAGE = ROOT / "tests/drill/README.md"
@@ -32,13 +28,23 @@ _PLACE = re.compile(r"(?<=<!-- drill -->\n).*(?=<!-- /drill -->)", re.DOTALL)
 
 @click.command(context_settings={"show_default": True})
 @click.option("--seed", default=1, help="Draws the load, and the faults' order, targets and lengths.")
-@click.option("--jobs", default=1_000_000, help="Go on until this many are acknowledged.")
-@click.option("--faults", default=200, help="Go on until there have been this many.")
-@click.option("--each", default=3, help="Go on until each fault has occurred this often.")
+@click.option("--jobs", default=2_000_000, help="Go on until this many are acknowledged.")
+@click.option("--faults", default=1000, help="Go on until there have been this many.")
+@click.option("--each", default=3, help="Go on until each fault has occurred this often in each part.")
 @click.option(
-    "--minutes", default=math.inf, help="Begin no fault after this long, and report what is lacking."
+    "--minutes",
+    default=110,
+    type=click.FloatRange(0, min_open=True),
+    help="Begin no fault after this long, and report what is lacking.",
 )
-@click.option("--rate", default=900, type=click.IntRange(1, 50_000), help="Quick jobs a second.")
+@click.option(
+    "--databases",
+    default=[1, 2],
+    type=click.IntRange(1, 4),
+    multiple=True,
+    help="Run a part on so many. Repeatable. The parts share the jobs, the faults and the minutes.",
+)
+@click.option("--rate", default=300, type=click.IntRange(1, 50_000), help="Quick jobs a second.")
 @click.option("--only", multiple=True, metavar="PREFIX", help="Faults whose name begins so. Repeatable.")
 @click.option("--brokers", default=3, type=click.Choice([0, 1, 3]), help="0 runs on Postgres alone.")
 @click.option("--pgbouncer", is_flag=True, help="Put PgBouncer before each Postgres server.")
@@ -51,39 +57,37 @@ _PLACE = re.compile(r"(?<=<!-- drill -->\n).*(?=<!-- /drill -->)", re.DOTALL)
 @click.option("--out", type=Path, help="A new folder for the logs.  [default: .duetime/drill-TIME]")
 @click.option("--check", is_flag=True, help="Run nothing, and check the logs in --out.")
 @click.option("--publish", is_flag=True, help="Write the results into the drill's README and the manual.")
-def main(seed, jobs, faults, each, minutes, rate, only, brokers, pgbouncer, without, out, check, publish):
+def main(databases, only, without, out, check, publish, **asked):
     """Run Duetime under load and faults, and check its promises.
 
     The exit status is 1 if one is broken or goes untested, or if the drill falls short of what was asked.
     """
     folder = (out or ROOT / time.strftime(".duetime/drill-%Y%m%d-%H%M%S")).resolve()
-    if check and not (folder / "setup.md").exists():
-        raise click.BadParameter(f"{folder} holds no finished drill.", param_hint="--out")
-    if not check:
+    if check:
+        finished = parts.finished(folder)
+        if not finished:
+            raise click.BadParameter(f"{folder} holds no finished part of a drill.", param_hint="--out")
+    else:
         if folder.exists():
             raise click.BadParameter(f"{folder} exists. Name a new folder.", param_hint="--out")
-        if brokers and rate < 100:  # Held jobs are always pulled.
+        if asked["brokers"] and asked["rate"] < 100:  # Held jobs are always pulled.
             raise click.BadParameter(
                 "With Kafka it takes 100 for most jobs to start by a hint.", param_hint="--rate"
             )
-        plan = Plan(
-            seed, _chosen(only, brokers), jobs, faults, each, rate, brokers, minutes, pgbouncer=pgbouncer
-        )
+        plan = Plan(names=_chosen(only, asked["brokers"]), **asked)
         logging.getLogger("aiokafka").setLevel(logging.CRITICAL)
         click.echo(f"Logs go to {folder}")
-        began = time.monotonic()
-        uvloop.run(run(plan, folder, protections.without(without, folder / "source") if without else ()))
-        (folder / "setup.md").write_text(_setup(plan, time.monotonic() - began))
-    gc.disable()  # Millions of records, and no cycles.
-    report = Report(folder)
-    setup = (folder / "setup.md").read_text()
-    text = f"{setup}\n\n{report.markdown()}"
-    (folder / "report.md").write_text(text)
-    click.echo("\n".join(["", text, *report.problems[:30]]))
-    if publish:
-        _publish(_FULL_PAGE, text)
-        _publish(_MANUAL_PAGE, f"{setup}\n\n{report.summary()}")
-    sys.exit(bool(report.problems or report.misses or report.shortfalls))
+        source = protections.without(without, folder / "source") if without else ()
+        finished = parts.run_each(plan, databases, folder, _setup(plan), source)
+    whole = parts.Whole(folder)
+    for part in finished:
+        click.echo(whole.add(part))
+        (folder / "report.md").write_text(whole.markdown())
+        if publish:
+            _publish(_FULL_PAGE, whole.markdown())
+            _publish(_MANUAL_PAGE, whole.summary())
+    click.echo(whole.summary())
+    sys.exit(whole.has_failed)
 
 
 def _publish(page, text):
@@ -100,13 +104,13 @@ def _chosen(prefixes, brokers):
     return [name for name in possible if name.startswith(prefixes or "")]
 
 
-def _setup(plan, seconds):
+def _setup(plan):
     postgres = subprocess.check_output([postgres_binaries() / "postgres", "--version"], text=True).split()[2]
     kafka = f"Kafka {KAFKA_VERSION} (brokers: {plan.brokers})" if plan.brokers else "no Kafka"
     command = shlex.join(["python", "-m", "tests.drill", *sys.argv[1:]])
     return (
-        f"`{command}` (seed {plan.seed}, {plan.rate:,} jobs a "
-        f"second, a lease of {LEASE} s) took {seconds / 60:.1f} minutes.\nEverything shared one machine with "
+        f"The command was `{command}` (seed {plan.seed}, {plan.rate:,} quick jobs a "
+        f"second, a lease of {LEASE} s).\nEverything shared one machine with "
         f"{os.cpu_count()} cores and {psutil.virtual_memory().total / 2**30:.0f} GiB: "
         f"Python {platform.python_version()}, Postgres {postgres}, {kafka}."
     )

@@ -1,15 +1,29 @@
-"""Measures the sixth promise: how long jobs waited to start, or to start again, around each fault."""
+"""Measures the sixth promise: how long each job waited to start, or to start again, and under which faults."""
 
 import bisect
 import itertools
+from collections import defaultdict
 from typing import NamedTuple
 
-from tests.drill.terms import HOLD_SLOTS, PROMISED, PROMISES, STALLS
+from tests.drill.terms import LOCKED_FOR, PROMISED, SILENT_FOR, TO_CALL
 
-AFTERMATH = 3.0
+AFTERMATH = PROMISED["start"]
 """A killed dispatcher's successor serves before the jobs that it held fall due, so these still count."""
-CATCHING_UP = PROMISED["restart"]
-"""The longest that a stall excuses once it has healed. Its recovery cannot say, as a breach prolongs it."""
+
+
+class Wait(NamedTuple):
+    """`kind` names its bound. `length` is its longest stretch outside the times that the manual excepts."""
+
+    since: float
+    until: float
+    length: float
+    kind: str
+    database: int
+    id: str
+
+    @property
+    def is_late(self):
+        return self.length > PROMISED[self.kind]
 
 
 class Waits(NamedTuple):
@@ -18,109 +32,147 @@ class Waits(NamedTuple):
 
 
 class Delays(NamedTuple):
-    """The waits that began during one fault."""
+    """The waits around one fault."""
 
     running: int
     """Handlers that were running as it began."""
     alone: bool
-    """Whether no other fault stalled jobs meanwhile."""
+    """Whether no other fault took a database away meanwhile."""
     start: Waits
     restart: Waits
+    databases: frozenset[int]
+    """Those whose jobs were timed."""
 
 
 def measure(evidence):
-    """For each fault in order. The part of a wait that falls in another fault's stall is left to that one."""
-    starts, slots = sorted(_waits_to_start(evidence)), sorted(_waits_of_slots(evidence))
-    restarts = sorted(_waits_to_restart(evidence))
+    """Gives the delays of each fault in order, those under no fault, and the waits that were too long."""
+    waits = sorted(_judged(evidence))
     began = [call.at for call in evidence.began]
     ended = sorted(map(evidence.over_by, evidence.began))
-    no_executor, no_dispatcher = (list(_times_without(evidence, name)) for name in ("executor", "dispatcher"))
+    measured, is_calm = [], bytearray([True]) * len(waits)
     for fault in evidence.faults:
-        others = [other for other in evidence.faults if other is not fault]
-        stalls = [_stall(other) for other in others if other.name in STALLS]
-        held = [_stall(other) for other in others if other.name in HOLD_SLOTS]
-        span = fault.began, fault.recovered + (AFTERMATH if PROMISES.get(fault.name) == "start" else 0)
-        excused = stalls + no_executor
-        yield Delays(
-            running=bisect.bisect(began, fault.began) - bisect.bisect(ended, fault.began),
-            alone=not any(since < span[1] and span[0] < until for since, until in stalls),
-            start=_summary(
-                [*_lengths(starts, span, excused), *_lengths(slots, span, excused + no_dispatcher + held)]
-            ),
-            restart=_summary([*_lengths(restarts, span, excused + no_dispatcher)]),
-        )
+        since, until = fault.began, fault.recovered + AFTERMATH
+        near = range(bisect.bisect(waits, (since - PROMISED["start"],)), bisect.bisect(waits, (until,)))
+        during = [index for index in near if waits[index].until >= since]
+        for index in during:
+            is_calm[index] = False
+        others = [outage for outage in evidence.outages if outage.fault != fault.name]
+        alone = not any(outage.since < until and since < outage.until for outage in others)
+        running = bisect.bisect(began, since) - bisect.bisect(ended, since)
+        measured.append(_delays([waits[index] for index in during], running, alone))
+    calm = _delays(list(itertools.compress(waits, is_calm)), 0, True)
+    return measured, calm, [wait for wait in waits if wait.is_late]
 
 
-def _waits_to_start(evidence):
-    """From when a job was both due and acknowledged. A first call with a higher fence is a restart.
+def _judged(evidence):
+    """An outage excuses only the jobs of its own database, and only until that is back."""
+    away, locked = defaultdict(list), defaultdict(list)
+    for outage in evidence.outages:
+        until = max(outage.until, outage.since + SILENT_FOR) if outage.silent else outage.until
+        away[outage.database].append((outage.since, until))
+    for lock in evidence.locks:
+        locked[lock.database].append((lock.since, min(lock.until, lock.since + LOCKED_FOR)))
+    for_jobs = [_merged(away[database]) for database in evidence.databases]
+    for_slots = [_merged(away[database] + locked[database]) for database in evidence.databases]
+    for found, excepted in (
+        (_first_calls(evidence, _jobs(evidence)), for_jobs),
+        (_first_calls(evidence, _slots(evidence)), for_slots),
+        (_restarts(evidence), for_jobs),
+    ):
+        for kind, since, call in found:
+            database = stored.database if (stored := evidence.stored.get(call.id)) else 0
+            until = max(since, call.at)
+            if stretches := list(_outside(since, until, excepted[database])):
+                yield Wait(since, until, max(stretches), kind, database, call.id)
 
-    The promise is not for jobs that a limit or a sequence holds back.
-    """
+
+def _jobs(evidence):
+    """Each first call, with when its job was both due and acknowledged."""
     for answer in {answer.id: answer for answer in reversed(evidence.acknowledged)}.values():
         calls, sent = evidence.calls.get(answer.id), evidence.sent[answer.serial]
-        if sent.limit or sent.sequence:
-            continue
-        if calls and calls[0].fence == 1 and answer.id not in evidence.moves:
-            yield max(sent.due, answer.at), calls[0].at
+        if calls and not (sent.limit or sent.sequence or sent.held or answer.id in evidence.moves):
+            yield max(sent.due, answer.at), calls[0]
 
 
-def _waits_of_slots(evidence):
+def _slots(evidence):
     """Where no run waits for another. A slot that was skipped as late waited until the next one ran."""
     for schedule in evidence.schedules:
         if schedule.overlap == "allow":
             firsts = {call.slot: call for call in reversed(evidence.scheduled_calls.get(schedule.id, []))}
             due = schedule.first
             for slot, call in sorted(firsts.items()):
-                if call.fence == 1:
-                    yield due, call.at
+                yield due, call
                 due = slot + schedule.every
 
 
-def _waits_to_restart(evidence):
-    """From the death of the executor. A job that has crashed before backs off, so only its first counts.
+def _first_calls(evidence, firsts):
+    """A job that an executor had taken just before it fell sick has the bound of a lost executor's jobs.
 
-    A crash and a start each raise the fence by one. So four show a second crash, before the handler was called.
-    A job under a limit waits for its turn again, and one that kills every process is to blame.
+    That executor can have taken only what was due by then. Every later job is for the others to start in time.
+    """
+    for due, call in firsts:
+        if call.fence > 1:  # It was taken back before any call. That first start had its own time.
+            if _crashes(call.fence - 1) < 2:
+                yield "restart", min(due + PROMISED["start"], call.at), call
+        elif any(
+            since - PROMISED["start"] <= due <= since + TO_CALL and since < call.at
+            for since, _ in evidence.sick.get(call.pid, ())
+        ):
+            yield "restart", due, call
+        else:
+            yield "start", due, call
+
+
+def _restarts(evidence):
+    """A job under a limit waits for its turn again, and one that kills every process is to blame.
+
+    After two crashes in a row, a job waits for a process of its own.
     """
     for calls in evidence.calls.values():
+        if len(calls) == 1:
+            continue
         if (sent := evidence.sent.get(calls[0].serial)) and (sent.limit or (sent.bad and sent.doomed)):
             continue
+        crashes = _crashes(calls[0].fence - 1)
         for call, following in itertools.pairwise(calls):
-            if evidence.end_of(call) is None:
-                if following.fence - call.fence < 4:
-                    yield evidence.over_by(call), following.at
-                break
+            if evidence.how(call) == "raised" and following.fence == call.fence + 1:
+                crashes = 0
+            crashes += _crashes(following.fence - call.fence)
+            if crashes < 2 and (lost_at := _lost_at(evidence, call, following)) is not None:
+                yield "restart", lost_at, following
 
 
-def _stall(fault):
-    return fault.began, min(fault.recovered, fault.healed + CATCHING_UP)
+def _crashes(rise):
+    """A start and a crash each raise the fence by one."""
+    return rise // 2
 
 
-def _times_without(evidence, service):
-    """Faults on different tracks may take all of its nodes at once, which is no single failure."""
-    lives = sorted(
-        (life.served, life.at) for life in evidence.lives if life.service == service and life.served
+def _lost_at(evidence, call, following):
+    """When its executor died, fell sick or gave the job up. None if the handler asked for the next call."""
+    how = evidence.how(call)
+    if how == "raised" and following.fence == call.fence + 1:
+        return None
+    losses = [max(since, call.at) for since, until in evidence.halts.get(call.pid, ()) if until > call.at]
+    losses.append(evidence.over_by(call) if how in ("died", "stopped") else evidence.exits.get(call.pid))
+    # With none of these, its outcome was lost on the way.
+    return min(
+        (at for at in losses if at and at <= following.at), default=min(evidence.over_by(call), following.at)
     )
-    staffed_until = lives[0][1] if lives else None
-    for since, until in lives:
-        if since > staffed_until:
-            yield staffed_until, since
-        staffed_until = max(staffed_until, until)
 
 
-def _lengths(waits, span, stalls):
-    """Of each wait that began in `span`, its longest stretch outside `stalls`, if it has one."""
-    during = waits[bisect.bisect(waits, span[:1]) : bisect.bisect(waits, span[1:])]
-    latest = max((max(wait) for wait in during), default=0)
-    near = sorted(stall for stall in stalls if stall[1] > span[0] and stall[0] <= latest)
-    for since, until in during:
-        if stretches := list(_outside(since, max(since, until), near)):
-            yield max(stretches)
+def _merged(spans):
+    merged = []
+    for since, until in sorted(spans):
+        if merged and since <= merged[-1][1]:
+            merged[-1] = merged[-1][0], max(until, merged[-1][1])
+        else:
+            merged.append((since, until))
+    return merged
 
 
-def _outside(since, until, stalls):
-    for began, ended in stalls:
-        if began <= until and since < ended:
+def _outside(since, until, spans):
+    for began, ended in spans[max(bisect.bisect(spans, (since,)) - 1, 0) : bisect.bisect(spans, (until,))]:
+        if since < ended:
             if since < began:
                 yield began - since
             since = ended
@@ -128,5 +180,7 @@ def _outside(since, until, stalls):
         yield until - since
 
 
-def _summary(lengths):
-    return Waits(len(lengths), max(lengths, default=None))
+def _delays(waits, running, alone):
+    lengths = ([wait.length for wait in waits if wait.kind == kind] for kind in PROMISED)
+    start, restart = (Waits(len(each), max(each, default=None)) for each in lengths)
+    return Delays(running, alone, start, restart, frozenset(wait.database for wait in waits))

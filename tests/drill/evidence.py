@@ -4,7 +4,7 @@ import math
 from collections import defaultdict
 
 from tests.drill import records
-from tests.drill.terms import WAKING
+from tests.drill.terms import OUTAGES, WAKING
 
 
 class Evidence:
@@ -14,6 +14,7 @@ class Evidence:
             by_kind[type(entry)].append(entry)
         self.sent = {entry.serial: entry for entry in reversed(by_kind[records.Sent])}
         self.acknowledged = by_kind[records.Acknowledged]
+        self.resent = sum(entry.jobs for entry in by_kind[records.Resent])
         self.moves = {entry.id: entry for entry in by_kind[records.Move]}
         self.cancels = {entry.id: entry for entry in by_kind[records.Cancel]}
         self.interrupts = {entry.id: entry for entry in by_kind[records.Interrupt]}
@@ -22,11 +23,16 @@ class Evidence:
         self.given = _grouped(by_kind[records.Given], lambda given: given.serial)
         self.limits = {entry.name: entry for entry in by_kind[records.Limit]}
         self.probes = by_kind[records.Probe]
+        self.barred = by_kind[records.Barred]
         self.schedules = by_kind[records.Schedule]
         self.backfills = by_kind[records.Backfill]
         self.faults = sorted(by_kind[records.Fault], key=lambda fault: fault.began)
         self.freezes = by_kind[records.Frozen]
         self.goals = by_kind[records.Goal]
+        self.databases = range(max((goal.databases for goal in self.goals), default=1))
+        self.outages = [entry for entry in by_kind[records.Outage] if entry.fault in OUTAGES]
+        self.locks = by_kind[records.Locked]
+        self.busy = by_kind[records.Busy]
         self.lives = by_kind[records.Exited]
         self.exits = {entry.pid: entry.at for entry in self.lives}
         self.surprises = by_kind[records.Surprise]
@@ -46,6 +52,15 @@ class Evidence:
         self._last_seen = {call.pid: call.at for call in self.began}
         for end in by_kind[records.Ended]:
             self._last_seen[end.pid] = max(end.at, self._last_seen.get(end.pid, 0))
+        self.halts, self.sick = defaultdict(list), defaultdict(list)
+        """When each process was frozen or cut off; and those times with the ones in which a handler blocked it."""
+        for halt in (*self.freezes, *by_kind[records.CutOff]):
+            self.halts[halt.pid].append((halt.since, halt.until))
+            self.sick[halt.pid].append((halt.since, halt.until))
+        for sent in self.sent.values():
+            if sent.blocks:
+                for call in self.calls_by_serial.get(sent.serial, ())[:1]:
+                    self.sick[call.pid].append((call.at, self.over_by(call)))
 
     def is_bad(self, call):
         return call.serial in self.sent and self.sent[call.serial].bad

@@ -10,6 +10,7 @@ BREACH_COLUMNS = {
     "leaked": ["leaked"],
     "miscounted": ["miscounted"],
     "order": ["out of order", "two in a sequence"],
+    "let through": ["let through"],
     "debounce": ["last submit lost", "old payload"],
     "successor": ["no successor", "early successor", "misinformed"],
     "backfill": ["backfill slot", "backfill concurrency", "backfill order"],

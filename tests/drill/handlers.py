@@ -22,6 +22,7 @@ app = App()
 
 _FOLDER = Path(os.environ["DRILL_FOLDER"])
 _OFFSET = float(os.environ["DRILL_WALL_OFFSET"])
+_DATABASE_OF_SHARD = [int(digit) for digit in os.environ["DRILL_SHARDS"]]
 _PID = os.getpid()
 _FLOCK = struct.Struct("hhqqi4x")
 _log = Log(_FOLDER / f"handlers-{_PID}.jsonl")
@@ -116,6 +117,7 @@ async def follow(job):
 for limit in ("concurrency", "group_concurrency", "rate", "group_rate"):
     logged(work, f"{limit}.async")
     logged(work_in_thread, f"{limit}.thread")
+logged(work, "holds.async")
 
 
 def _backtrack():
@@ -148,7 +150,7 @@ async def raise_the_counter(job):
     """It lingers before `job.complete`, before the commit and after it, so that faults strike at each point."""
     before, uncommitted, after = job.payload["pauses"]
     async with asyncio.timeout(10):
-        connection = await asyncpg.connect(_any_server_first(), statement_cache_size=0)
+        connection = await asyncpg.connect(_any_server_first(job), statement_cache_size=0)
         try:
             await connection.execute("BEGIN")
             await connection.execute("INSERT INTO public.counter VALUES ($1, $2)", job.id, job.fence)
@@ -165,9 +167,9 @@ async def raise_the_counter(job):
         raise RuntimeError("too late")
 
 
-def _any_server_first():
+def _any_server_first(job):
     """An attempt that meets the standby, or a primary that is frozen, fails. A later one has better luck."""
-    url = os.environ["DUETIME_DATABASE_URL"]
+    url = os.environ["DUETIME_DATABASE_URL"].split()[_DATABASE_OF_SHARD[int(job.id[-2:], 16) % 64]]
     servers = re.findall(r"127\.0\.0\.1:\d+", url)
     return url.replace(",".join(servers), ",".join(random.sample(servers, len(servers))))
 

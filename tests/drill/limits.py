@@ -29,6 +29,15 @@ def check(evidence):
     for calls in sequences.values():
         yield from too_many(evidence, calls, 1, "two in a sequence")
         yield from _out_of_order(evidence, calls)
+    for barred in evidence.barred:
+        yield from _let_through(evidence, barred)
+
+
+def _let_through(evidence, barred):
+    for serial in barred.serials:
+        for call in evidence.calls_by_serial.get(serial, ()):
+            if call.at < barred.until:
+                yield Finding("let through", call.at, f"Job {call.id} started in spite of {barred.by}.")
 
 
 def _running(evidence, calls):

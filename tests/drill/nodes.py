@@ -54,6 +54,10 @@ class Node:
         """An executor's newest."""
         return [self.pid, *children_of(self.pid)][-1]
 
+    @property
+    def pids(self):
+        return {self.pid, *_descendants(self.pid)}
+
     def fake_clock(self):
         """Its wall clock will be off by what `set_clock` says. The monotonic one stays true."""
         library = next((path for pattern in _FAKETIME for path in Path("/").glob(pattern)), None)

@@ -18,9 +18,9 @@ _SETTINGS = {"checkpoint_timeout": "30s", "wal_keep_size": "256MB"}
 
 
 class Postgres:
-    def __init__(self, folder):
-        first = free_port()
-        self.ports = [first, free_port(avoid=[first])]
+    def __init__(self, folder, taken_ports=()):
+        first = free_port(avoid=taken_ports)
+        self.ports = [first, free_port(avoid=[*taken_ports, first])]
         self.primary, self._spare = (
             LocalPostgres(folder / f"postgres-{port}", port, _SETTINGS) for port in self.ports
         )

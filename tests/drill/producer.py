@@ -5,12 +5,13 @@ import itertools
 import math
 import time
 from datetime import UTC, datetime
+from functools import partial
 
 import httpx
 import msgspec
 
 from tests.drill.connections import Connections
-from tests.drill.records import Acknowledged, Cancel, Interrupt, Move, Run, Schedule, Sent, Surprise
+from tests.drill.records import Acknowledged, Cancel, Interrupt, Move, Resent, Run, Schedule, Sent, Surprise
 
 TICK = 0.2
 
@@ -22,13 +23,14 @@ _RETRIES = {"max_attempts": 1000, "backoff": {"initial": 0.2, "max": 1}}
 
 
 class Producer:
-    def __init__(self, apis, log, random):
+    def __init__(self, apis, api_key, log, random):
         self.acknowledged = 0
         self.eased = False
         """While it is set the quick jobs are left out."""
         self._apis, self._log, self._random = apis, log, random
         self._turns, self._serials = itertools.cycle(apis), itertools.count()
-        self._http = httpx.AsyncClient(timeout=4, transport=Connections())
+        headers = {"Authorization": f"Bearer {api_key}"}
+        self._http = httpx.AsyncClient(timeout=4, transport=Connections(), headers=headers)
         self._schedules = []
 
     async def close(self):
@@ -47,7 +49,7 @@ class Producer:
                 next_at = max(next_at + TICK, time.monotonic() - 1)
                 await asyncio.sleep(next_at - time.monotonic())
 
-    def job(self, type, due=None, *, keyed=True, options=None, **details):
+    def job(self, type, due=None, *, keyed=True, delay=0.3, options=None, **details):
         """With no `due` it asks for a delay, which must count from the database's clock.
 
         `details` are fields of `Sent`, or else of the payload.
@@ -56,23 +58,31 @@ class Producer:
         noted = {name: value for name, value in details.items() if name in Sent.__struct_fields__}
         payload = {name: value for name, value in details.items() if name not in noted}
         request = {"type": type, "payload": {"serial": serial, **payload}, **_RETRIES, **(options or {})}
-        request |= {"run_at": _text(due)} if due else {"delay": 0.3}
+        request |= {"run_at": _text(due)} if due else {"delay": delay}
         request |= {name: noted[name] for name in ("group", "sequence") if noted.get(name)}
         if keyed:
             request["key"] = str(serial)
-        return request, Sent(serial, due or time.time() + 0.3, **{"doomed": type == "reject"} | noted)
+        return request, Sent(serial, due or time.time() + delay, **{"doomed": type == "reject"} | noted)
 
     async def submit(self, jobs):
         """Gives their ids. Jobs with keys are sent until they are acknowledged, and the others once."""
         requests, sent = zip(*jobs, strict=True)
         self._log.write(*sent)
-        answer = await self.call("POST", "/jobs/batch", {"jobs": requests}, again="key" in requests[0])
+        send = partial(self.call, "POST", "/jobs/batch", {"jobs": requests})
+        if (answer := await send(again=False)) is None and "key" in requests[0]:
+            self._log.write(Resent(len(jobs)))
+            answer = await send()
         if answer is None:
             return []
         ids, now = [result["id"] for result in answer["results"]], time.time()
         self._log.write(*(Acknowledged(job.serial, id, now) for job, id in zip(sent, ids, strict=True)))
         self.acknowledged += len(ids)
         return ids
+
+    async def cancel(self, id):
+        self._log.write(Cancel(id))
+        if await self.call("DELETE", f"/jobs/{id}", may_conflict=True):
+            self._log.write(Cancel(id, time.time()))
 
     async def interrupt(self, id):
         """It is a plain cancel if the job turns out not to be running."""
@@ -137,7 +147,10 @@ class Producer:
         def either():
             return random.choice(["work", "work_in_thread"])
 
-        keyed = [self.job("work" if index % 10 else "work_in_thread", soon()) for index in range(count // 2)]
+        keyed = [
+            self.job("work" if index % 10 else "work_in_thread", soon())
+            for index in range(count - count // 4)
+        ]
         keyed += [self.job(either(), soon(), seconds=random.uniform(0.1, most)) for most in (1, 2, 7)]
         keyed += [self.job(random.choice(["fail_twice", "snooze_once", "reject"]), soon())]
         keyed += [
@@ -147,7 +160,8 @@ class Producer:
         pauses = [random.uniform(0, most) for most in (0.2, 0.6, 1)]
         fails = random.choice([None, None, None, "before the commit", "after the commit"])
         keyed += [self.job("raise_the_counter", soon(), counts=True, pauses=pauses, fails=fails)]
-        plain = [self.job("work", soon(), keyed=False) for _ in range(count // 2 + 1)]
+        # While one database is away, only jobs without a key are sure of an answer from the other.
+        plain = [self.job("work", soon(), keyed=False) for _ in range(count // 4 + 1)]
         # Changes are aimed at the instant in which their job starts, or starts again.
         due, aim = soon(5), random.choice([random.gauss(0, 0.03), random.uniform(-0.8, 0.5)])
         target = self.job(random.choice(["work", "fail_twice"]), due)
@@ -166,9 +180,7 @@ class Producer:
     async def _cancel(self, job, at, _):
         for id in await self.submit([job]):
             await asyncio.sleep(at - time.time())
-            self._log.write(Cancel(id))
-            if await self.call("DELETE", f"/jobs/{id}", may_conflict=True):
-                self._log.write(Cancel(id, time.time()))
+            await self.cancel(id)
 
     async def _move(self, job, at, to):
         for id in await self.submit([job]):

@@ -31,6 +31,16 @@ class Sent(Record):
     sequence: str | None = None
     counts: bool = False
     """Its handler raises the counter, with `job.complete`."""
+    held: bool = False
+    """It waits for a pause, a hold or a dead head."""
+    blocks: bool = False
+    """Its handler blocks the event loop."""
+
+
+class Resent(Record):
+    """A submit of so many jobs got no answer, or a 503, and was sent again with the same keys."""
+
+    jobs: int
 
 
 class Acknowledged(Record):
@@ -94,6 +104,14 @@ class Probe(Record):
     limit: str
     group: str | None
     at: float
+
+
+class Barred(Record):
+    """These jobs may not start before `until`, when the request that lets them go was sent."""
+
+    by: str
+    serials: list[int]
+    until: float
 
 
 class Schedule(Record):
@@ -170,6 +188,7 @@ class Goal(Record):
     faults: int
     each: int
     names: list[str]
+    databases: int = 1
 
 
 class Fault(Record):
@@ -183,6 +202,39 @@ class Frozen(Record):
     pid: int
     since: float
     until: float
+
+
+class CutOff(Record):
+    """An executor's process could not reach Postgres."""
+
+    pid: int
+    since: float
+    until: float
+
+
+class Outage(Record):
+    """Until the database could write again. A `silent` one left the services' connections open and dead."""
+
+    fault: str
+    database: int
+    since: float
+    until: float
+    silent: bool = False
+
+
+class Locked(Record):
+    """A dispatcher was halted with some of this database's schedules locked."""
+
+    database: int
+    since: float
+    until: float
+
+
+class Busy(Record):
+    """The share of the machine's processors that was in use, in the second before `at`."""
+
+    at: float
+    share: float
 
 
 class Exited(Record):
@@ -217,6 +269,7 @@ class Stored(Record):
     result: int | None = None
     crashed_twice: bool = False
     """Whether its last two attempts both crashed, which no handler can log."""
+    database: int = 0
 
 
 class Run(Record):
@@ -232,6 +285,7 @@ class Run(Record):
 _encode_lines = msgspec.json.Encoder().encode_lines
 _decode = msgspec.json.Decoder(
     Sent
+    | Resent
     | Acknowledged
     | Move
     | Cancel
@@ -240,6 +294,7 @@ _decode = msgspec.json.Decoder(
     | Follows
     | Limit
     | Probe
+    | Barred
     | Schedule
     | Backfill
     | Began
@@ -249,6 +304,10 @@ _decode = msgspec.json.Decoder(
     | Goal
     | Fault
     | Frozen
+    | CutOff
+    | Outage
+    | Locked
+    | Busy
     | Exited
     | Surprise
     | Stored

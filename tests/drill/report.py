@@ -1,15 +1,30 @@
 """Turns a drill's evidence into a verdict, and a table with a row for each kind of fault."""
 
+import statistics
 from collections import Counter, defaultdict
+from datetime import UTC, datetime
 
 from tests.drill import checker, delays, records
 from tests.drill.evidence import Evidence
 from tests.drill.findings import BREACHES, COLUMNS
-from tests.drill.terms import PROMISED, PROMISES, WATCHDOG_STATUS
+from tests.drill.terms import LOSE_EXECUTORS, PROMISED, WATCHDOG_STATUS
 
 _CALM = "(no fault)"
 _AFTERMATH = 2.0
 _NEAREST_TO_JOBS = ("executor-", "postgres-", "commit-", "handler-", "bad-job-")
+_SUMMARY = """\
+{jobs:,} jobs, {cancels:,} cancels, {interrupts:,} interrupts and {moves:,} moves were acknowledged.
+Of the jobs, {resent:,} had to be sent again with their keys, {limited:,} had a limit and {ordered:,} a sequence.
+{barred:,} waited for a dead head, a hold or a paused group.
+{counting:,} raised a counter with `job.complete`, which reached {counted:,}.
+There were {debounced:,} debounced submits in {bursts:,} bursts, {batches:,} batches, and {steps:,} steps of chains.
+{slots:,} slots fell due, and handlers were called {calls:,} times under {faults:,} faults.
+On average the machine was {load:.0%} busy.
+Breaches of promises 1 to 5 and 7 or of the rules for such work, and harm by one job to another: **{breaches:,}**.
+Crashes, wrong answers and failures to recover: **{surprises:,}**.
+Waits that were longer than promise 6 allows: **{late:,}**.
+Kinds of fault under which it was missed or not measured: **{misses:,}**.
+"""
 
 
 class Report:
@@ -20,7 +35,8 @@ class Report:
         self.jobs = len({answer.id for answer in evidence.acknowledged})
         self.slots = sum(int((s.until - s.first) // s.every) + 1 for s in evidence.schedules)
         self.faults = defaultdict(list)
-        for fault, measured in zip(evidence.faults, delays.measure(evidence), strict=True):
+        around_faults, self._calm, self._late = delays.measure(evidence)
+        for fault, measured in zip(evidence.faults, around_faults, strict=True):
             self.faults[fault.name].append((fault, measured))
 
     @property
@@ -34,8 +50,21 @@ class Report:
     @property
     def misses(self):
         """Where the sixth promise was missed, or went untested."""
-        verdicts = {name: self._verdict(name) for name in self.faults if name in PROMISES}
-        return [f"{name}: {verdict}" for name, verdict in verdicts.items() if not verdict.endswith("kept")]
+        verdicts = {name: self._verdict(name) for name in (*self.faults, _CALM)}
+        return [f"{name}: {verdict}" for name, verdict in verdicts.items() if verdict not in ("kept", "")]
+
+    @property
+    def late(self):
+        """The longest wait of each run of those that missed the sixth promise, with what went on meanwhile."""
+        runs = []
+        for wait in self._late:
+            if not runs or wait.since > runs[-1][-1].until:
+                runs.append([])
+            runs[-1].append(wait)
+        return [
+            self._describe(max(run, key=lambda wait: wait.length - PROMISED[wait.kind]), len(run))
+            for run in runs
+        ]
 
     @property
     def shortfalls(self):
@@ -46,31 +75,34 @@ class Report:
             counts += [(f"{name} in flight", self._in_flight(name), goal.each) for name in goal.names]
         return [f"{had:,} of {wanted:,} {what}" for what, had, wanted in counts if had < wanted]
 
-    def summary(self):
-        """The verdict in a few lines, as the manual shows it."""
-        evidence = self.evidence
-        cancels = sum(cancel.acknowledged is not None for cancel in evidence.cancels.values())
-        moves = sum(move.acknowledged is not None for move in evidence.moves.values())
-        sent = evidence.sent.values()
-        limited, ordered = sum(bool(job.limit) for job in sent), sum(bool(job.sequence) for job in sent)
-        bursts = len({submit.key for submit in evidence.debounced})
+    def tally(self):
+        """The numbers of the summary. Those of a drill's parts add up."""
+        evidence, sent = self.evidence, self.evidence.sent.values()
         batches = sum(follows.in_batch for follows in evidence.follows)
-        breaches = sum(self.counts[kind] for kind in BREACHES)
-        short = f"**The drill fell short:** {'; '.join(self.shortfalls)}.\n" if self.shortfalls else ""
-        return (
-            f"{self.jobs:,} jobs, {cancels:,} cancels, {len(evidence.interrupts):,} interrupts and "
-            f"{moves:,} moves were acknowledged. Of the jobs, {limited:,} had a limit and {ordered:,} a sequence.\n"
-            f"{sum(job.counts for job in sent):,} raised a counter with `job.complete`, "
-            f"which reached {sum(map(len, evidence.counted.values())):,}.\n"
-            f"There were {len(evidence.debounced):,} debounced submits in {bursts:,} bursts, "
-            f"{batches:,} batches, and {len(evidence.follows) - batches:,} steps of chains.\n"
-            f"{self.slots:,} slots fell due, and handlers were called {len(evidence.began):,} times "
-            f"under {len(evidence.faults)} faults.\n"
-            "Breaches of promises 1 to 5 and 7 or of the rules for such work, and harm by one job to another: "
-            f"**{breaches:,}**.\n"
-            f"Crashes, wrong answers and failures to recover: **{len(evidence.surprises):,}**.\n"
-            f"Kinds of fault under which promise 6 was missed or not measured: **{len(self.misses)}**.\n"
-            f"{short}"
+        return Counter(
+            jobs=self.jobs,
+            resent=evidence.resent,
+            cancels=sum(cancel.acknowledged is not None for cancel in evidence.cancels.values()),
+            interrupts=len(evidence.interrupts),
+            moves=sum(move.acknowledged is not None for move in evidence.moves.values()),
+            limited=sum(bool(job.limit) for job in sent),
+            ordered=sum(bool(job.sequence) for job in sent),
+            barred=sum(len(barred.serials) for barred in evidence.barred),
+            counting=sum(job.counts for job in sent),
+            counted=sum(map(len, evidence.counted.values())),
+            debounced=len(evidence.debounced),
+            bursts=len({submit.key for submit in evidence.debounced}),
+            batches=batches,
+            steps=len(evidence.follows) - batches,
+            slots=self.slots,
+            calls=len(evidence.began),
+            faults=len(evidence.faults),
+            busy=sum(each.share for each in evidence.busy),
+            seconds=len(evidence.busy),
+            breaches=sum(self.counts[kind] for kind in BREACHES),
+            surprises=len(evidence.surprises),
+            late=len(self._late),
+            misses=len(self.misses),
         )
 
     def markdown(self):
@@ -100,11 +132,25 @@ class Report:
             ]
             for name in sorted(self.faults)
         ]
-        rows.append([_CALM, "", "", *(blamed[_CALM, kind] for kind in kinds), *[""] * 6])
+        calm = [*(blamed[_CALM, kind] for kind in kinds), *self._times(_CALM), *self._promise(_CALM)]
+        rows.append([_CALM, "", "", *calm])
         totals = [sum(self.counts[kind] for kind in each) for each in COLUMNS.values()]
         rows.append(["**All**", len(evidence.faults), "", *totals, *[""] * 6])
         exits = f"Exits that the drill did not ask for: {self._exits() or 'none'}."
-        return f"{self.summary()}{exits}\n\n{_table(head, rows)}"
+        return f"{summary(self.tally(), self.shortfalls)}{exits}\n\n{_table(head, rows)}"
+
+    def _describe(self, wait, count):
+        evidence = self.evidence
+        faults = [
+            f.name for f in evidence.faults if f.began < wait.until and wait.since < f.recovered + _AFTERMATH
+        ]
+        busy = [each.share for each in evidence.busy if wait.since < each.at < wait.until + 1]
+        machine = f" The machine was {statistics.mean(busy):.0%} busy." if busy else ""
+        return (
+            f"late: Job {wait.id} of database {wait.database + 1} waited {wait.length:.1f} s to {wait.kind}, "
+            f"until {datetime.fromtimestamp(wait.until, UTC):%H:%M:%S} UTC, under {', '.join(faults) or 'no fault'}. "
+            f"Late with it: {count - 1:,}.{machine}"
+        )
 
     def _blame(self, at):
         """Of faults that overlap, one of executors or Postgres is the likelier cause, then the latest."""
@@ -122,31 +168,51 @@ class Report:
     def _in_flight(self, name):
         return sum(measured.running > 0 for _, measured in self.faults.get(name, ()))
 
+    def _measured(self, name):
+        return [self._calm] if name == _CALM else [measured for _, measured in self.faults[name]]
+
     def _longest(self, name, wait):
-        waits = [getattr(measured, wait) for _, measured in self.faults[name]]
+        waits = [getattr(measured, wait) for measured in self._measured(name)]
         return max((longest for judged, longest in waits if judged), default=None)
 
     def _times(self, name):
-        recovery = max(fault.recovered - fault.healed for fault, _ in self.faults[name])
+        recovery = max(
+            (fault.recovered - fault.healed for fault, _ in self.faults.get(name, ())), default=None
+        )
         lengths = recovery, *(self._longest(name, wait) for wait in PROMISED)
         return ["" if length is None else f"{length:.1f} s" for length in lengths]
 
     def _promise(self, name):
-        if not (wait := PROMISES.get(name)):
-            return "", "", ""
-        judged = sum(getattr(measured, wait).judged for _, measured in self.faults[name])
-        return self._alone(name, wait), judged, self._verdict(name)
+        judged = sum(measured.start.judged + measured.restart.judged for measured in self._measured(name))
+        return "" if name == _CALM else self._alone(name), judged, self._verdict(name)
 
-    def _alone(self, name, wait):
-        return sum(measured.alone and getattr(measured, wait).judged > 0 for _, measured in self.faults[name])
+    def _alone(self, name):
+        return sum(
+            measured.alone
+            and measured.start.judged > 0
+            and (measured.restart.judged > 0 or name not in LOSE_EXECUTORS)
+            and measured.databases == set(self.evidence.databases)
+            for measured in self._measured(name)
+        )
 
     def _verdict(self, name):
-        """A clipped wait can show a miss. Only a fault with no stall beside it can show the promise kept."""
-        wait = PROMISES[name]
-        bound = PROMISED[wait]
-        if (self._longest(name, wait) or 0) > bound:
-            return f"{wait} in {bound:g} s: **missed**"
-        return f"{wait} in {bound:g} s: {'kept' if self._alone(name, wait) else '**not measured**'}"
+        """A clipped wait can show a miss. Only a fault with no outage beside it can show the promise kept."""
+        missed = [
+            f"{wait} in {bound:g} s"
+            for wait, bound in PROMISED.items()
+            if (self._longest(name, wait) or 0) > bound
+        ]
+        if missed:
+            return f"**missed**: {', '.join(missed)}"
+        if self._alone(name):
+            return "kept"
+        return "" if name == _CALM else "**not measured**"
+
+
+def summary(tally, shortfalls):
+    """The verdict in a few lines, as the manual shows it."""
+    short = f"**The drill fell short:** {'; '.join(shortfalls)}.\n" if shortfalls else ""
+    return _SUMMARY.format(**tally, load=tally["busy"] / (tally["seconds"] or 1)) + short
 
 
 def _ending(life):

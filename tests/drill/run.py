@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from random import Random
 
 from tests.drill import backfilling
+from tests.drill.barriers import Barriers
 from tests.drill.bursts import Bursts
 from tests.drill.delays import AFTERMATH
 from tests.drill.faults import CATALOGUE
@@ -36,15 +37,17 @@ class Plan:
     """No fault begins later than this, whatever is still lacking."""
     patience: float = 120
     pgbouncer: bool = False
+    databases: int = 1
 
 
 async def run(plan, folder, source=()):
     """Leaves its evidence in `folder`."""
-    deadline = time.monotonic() + 60 * plan.minutes
+    began = time.monotonic()
     clocks = any(name.startswith("clock") for name in plan.names)
-    async with Stage(folder, plan.seed, plan.brokers, clocks, source, plan.pgbouncer).running() as stage:
-        drill, stop = _Drill(plan, stage, deadline), asyncio.Event()
-        stage.log.write(Goal(plan.jobs, plan.faults, plan.each, plan.names))
+    stage = Stage(folder, plan.seed, plan.brokers, clocks, source, plan.pgbouncer, plan.databases)
+    async with stage.running():
+        drill, stop = _Drill(plan, stage, began), asyncio.Event()
+        stage.log.write(Goal(plan.jobs, plan.faults, plan.each, plan.names, plan.databases))
         await stage.producer.create_schedules()
         held = HeldLoad(stage, Random(f"{plan.seed} held"))
         await held.create_limits()
@@ -53,13 +56,15 @@ async def run(plan, folder, source=()):
             tasks.create_task(held.run(stop))
             tasks.create_task(Bursts(stage, Random(f"{plan.seed} bursts")).run(stop))
             tasks.create_task(Followers(stage, Random(f"{plan.seed} followers")).run(stop))
+            tasks.create_task(Barriers(stage, Random(f"{plan.seed} barriers")).run(stop))
             tasks.create_task(backfilling.run(stage, stop))
-            easing = tasks.create_task(stage.ease_when_behind())
+            watches = [tasks.create_task(each) for each in (stage.ease_when_behind(), stage.log_load())]
             if stage.kafka:
                 await stage.back_on_hints()
             await asyncio.wait([tasks.create_task(drill.follow(track)) for track in _CALM])
             stop.set()
-            easing.cancel()
+            for watch in watches:
+                watch.cancel()
         until = time.time()
         await stage.run_out(until, plan.patience)
         await held.probe()
@@ -67,24 +72,21 @@ async def run(plan, folder, source=()):
 
 
 class _Drill:
-    def __init__(self, plan, stage, deadline):
-        self._turns, self._stage, self._deadline = Turns(plan), stage, deadline
-        self._began = time.time()
+    def __init__(self, plan, stage, began):
+        self._plan, self._turns, self._stage, self._began = plan, Turns(plan), stage, began
         self._failures = 0
 
     async def follow(self, track):
         turns, producer = self._turns, self._stage.producer
         while (
             self._failures < 5
-            and time.monotonic() < self._deadline
+            and (minutes := (time.monotonic() - self._began) / 60) < self._plan.minutes
             and not turns.are_over(producer.acknowledged)
         ):
-            if turn := turns.next(track, producer.acknowledged):
+            if turn := turns.next(track, producer.acknowledged, minutes):
                 kind, seed = turn
                 await self._suffer(kind, Random(seed))
-                if kind.name in turns.untimed:
-                    await asyncio.sleep(AFTERMATH if kind.promise == "start" else 0)
-                    turns.untimed.remove(kind.name)
+                asyncio.get_running_loop().call_later(AFTERMATH, turns.untimed.discard, kind.name)
             else:
                 await asyncio.sleep(0.1)
 
@@ -104,7 +106,7 @@ class _Drill:
         stage.log.write(fault)
         self._turns.done[kind.name] += 1
         print(
-            f"{fault.began - self._began:6.1f} s  fault {self._turns.done.total():<4}{kind.name:<28}"
+            f"{time.monotonic() - self._began:6.1f} s  fault {self._turns.done.total():<4}{kind.name:<28}"
             f"lasted {healed - fault.began:4.1f} s, recovered in {fault.recovered - healed:4.1f} s"
             f"{stage.producer.acknowledged:>12,} jobs",
             flush=True,

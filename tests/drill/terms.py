@@ -1,4 +1,4 @@
-"""The terms on which a drill is judged: every allowance, and what each fault may excuse.
+"""The terms on which a drill is judged: every bound and allowance, and what may excuse a wait.
 
 They are written out, and nothing that judges imports Duetime, so a slower product cannot widen its own excuse.
 Times are in seconds.
@@ -6,39 +6,25 @@ Times are in seconds.
 
 LEASE = 3
 """What the drill sets."""
+
+# These three are from docs/guarantees.md.
 PROMISED = {"start": 3.0, "restart": 8.0}
+SILENT_FOR = 10.0
+"""How long services wait for a database that stops answering and closes no connection."""
+LOCKED_FOR = 5.0
+"""How long a dispatcher that is frozen or cut off keeps the schedules that it had locked."""
+
 WAKING = 2.0
 """How long a process that was frozen has to notice."""
 TO_STOP = 8.0
 """From an interrupt's acknowledgement to the end of a handler that heeds it."""
 TO_CALL = 0.5
-"""A rate counts starts, which no handler sees. Each call is taken to have started at most this much earlier."""
+"""No handler sees a start. Each call is taken to have started at most this much earlier."""
 MOST_DISTURBANCES = 2
 """How often one job may take down a process that it shares."""
 WATCHDOG_STATUS = 50
 
-PROMISES = {
-    "dispatcher-killed": "start",
-    "executor-killed": "restart",
-    "handler-exits": "restart",
-    "bad-job-kills-process": "start",
-    "bad-job-holds-gil": "start",
-    "bad-job-ignores-timeout": "start",
-    "kafka-killed": "start",
-    "kafka-frozen": "start",
-    "kafka-wiped": "start",
-    "kafka-down-at-start": "start",
-    "kafka-broker-lost": "start",
-    "kafka-rebalances": "start",
-    "kafka-garbage": "start",
-    "kafka-duplicates": "start",
-}
-"""The faults under which the sixth promise is judged, and by which of its bounds."""
-
-_OUTAGES = {
-    "executor-frozen",
-    "executor-link-silent",
-    "commit-answers-lost",
+OUTAGES = {
     "postgres-restarted",
     "postgres-crashed",
     "postgres-crashed-mid-sweep",
@@ -48,9 +34,8 @@ _OUTAGES = {
     "postgres-failover",
     "postgres-failover-silent",
 }
-STALLS = _OUTAGES | {"handler-blocks-loop", "handler-holds-gil"}
-"""These may rightly keep jobs from starting, and so hide the delay that other faults cause."""
-HOLD_SLOTS = {"dispatcher-frozen", "dispatcher-link-silent"}
-"""These may do so to schedules alone, by halting a dispatcher that has them locked."""
-LOSE_LEASES = _OUTAGES | {"executor-killed"}
+"""The faults that take a database away. No other may keep a job from starting."""
+LOSE_EXECUTORS = {"executor-killed", "executor-frozen", "executor-link-silent", "handler-exits"}
+"""Under these the sixth promise is kept only if restarts were timed too."""
+LOSE_LEASES = OUTAGES | {"executor-killed", "executor-frozen", "executor-link-silent", "commit-answers-lost"}
 """Under these a lease may run out with no supervisor to say why."""

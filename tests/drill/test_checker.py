@@ -149,5 +149,5 @@ def test_the_report_reads_logs_with_a_torn_end_and_names_what_was_missed(tmp_pat
         "",
         "1",
         "1",
-        "start in 3 s: **missed**",
+        "**missed**: start in 3 s",
     ]

@@ -38,7 +38,7 @@ async def test_a_short_drill_breaks_no_promise(tmp_path, caplog):
     print(report.markdown())
     assert report.problems == []
     assert set(report.faults) == set(SHORT)
-    assert all(report.faults[name][0][1].alone for name in ("dispatcher-killed", "kafka-garbage"))
+    assert all(measured.alone for [(_, measured)] in report.faults.values())
     assert report.jobs > 500
     assert report.slots > 100
     assert report.evidence.interrupts
@@ -46,6 +46,7 @@ async def test_a_short_drill_breaks_no_promise(tmp_path, caplog):
     assert len({each.id for each in report.evidence.debounced}) < len(report.evidence.debounced)
     assert len(report.evidence.counted) > 20
     assert report.evidence.backfills
+    assert {barred.by for barred in report.evidence.barred} == {"a dead head", "a hold", "a paused group"}
     assert report.counts["repeated"] > 0
 
 
@@ -63,14 +64,18 @@ def test_every_protection_is_removed_in_some_drill():
 
 @pytest.mark.long
 @pytest.mark.timeout(400)
-async def test_a_failover_behind_pgbouncer_breaks_no_promise(tmp_path):
-    await run(Plan(seed=7, names=["postgres-failover"], rate=20, brokers=0, pgbouncer=True), tmp_path)
+async def test_a_failover_of_one_database_of_two_behind_pgbouncer_breaks_no_promise(tmp_path):
+    await run(
+        Plan(seed=7, names=["postgres-failover"], rate=20, brokers=0, pgbouncer=True, databases=2), tmp_path
+    )
 
     report = Report(tmp_path)
     print(report.markdown())
     assert report.problems == []
     assert set(report.faults) == {"postgres-failover"}
     assert report.jobs > 50
+    assert report.faults["postgres-failover"][0][1].databases == {0, 1}
+    assert report.evidence.resent
 
 
 @pytest.mark.long

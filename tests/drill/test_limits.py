@@ -7,7 +7,7 @@ import pytest
 
 from tests.drill import checker
 from tests.drill.evidence import Evidence
-from tests.drill.records import Exited, Frozen, Limit, Probe, Sent
+from tests.drill.records import Barred, Exited, Frozen, Limit, Probe, Sent
 from tests.drill.test_checker import call
 
 TWO, TWO_EACH = Limit("l", 2), Limit("l", 2, per_group=True)
@@ -75,6 +75,11 @@ HISTORIES = {
     "a head that is passed": (
         step(1, 10, 11, "raised") + step(2, 12, 13) + step(1, 14, 15, fence=2),
         {"out of order": 1},
+    ),
+    "after its group was resumed": ([*job(1, 10, 11), Barred("a paused group", [1], 9.9)], {}),
+    "while its group was paused": (
+        [*job(1, 10, 11), Barred("a paused group", [1], 10.1)],
+        {"let through": 1},
     ),
     "a head called on waking": ([*step(2, 10, 11), *step(1, 12, 13), Frozen(1, 5, 12)], {"on waking": 1}),
 }

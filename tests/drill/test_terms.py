@@ -43,4 +43,4 @@ def test_some_history_gives_each_kind_of_finding():
 
 
 def test_the_terms_name_only_faults_that_exist():
-    assert {*terms.PROMISES, *terms.STALLS, *terms.HOLD_SLOTS, *terms.LOSE_LEASES} <= CATALOGUE.keys()
+    assert CATALOGUE.keys() >= terms.OUTAGES | terms.LOSE_EXECUTORS | terms.LOSE_LEASES

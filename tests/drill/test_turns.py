@@ -5,14 +5,15 @@ import itertools
 from tests.drill.faults import CATALOGUE
 from tests.drill.faults.catalogue import DISPATCH, KAFKA, SIDE, WORK
 from tests.drill.run import Plan
+from tests.drill.terms import OUTAGES
 from tests.drill.turns import Turns
 
 
-def played(plan):
+def played(plan, most=10_000):
     """The tracks take turns, Kafka's seldom. Each turn brings one job."""
     turns, kinds = Turns(plan), []
     for jobs, track in enumerate(
-        itertools.islice(itertools.cycle([WORK, SIDE, DISPATCH] * 4 + [KAFKA]), 10_000)
+        itertools.islice(itertools.cycle([WORK, SIDE, DISPATCH] * 4 + [KAFKA]), most)
     ):
         if turns.are_over(jobs):
             return kinds
@@ -20,14 +21,15 @@ def played(plan):
             kinds.append(kind := turn[0])
             turns.done[kind.name] += 1
             turns.untimed.discard(kind.name)
-    raise AssertionError("The drill never ends.")
+    assert most < plan.jobs, "The drill never ends."
+    return kinds
 
 
-def test_every_fault_with_a_promise_comes_before_the_first_stall():
+def test_every_other_fault_comes_before_the_first_outage():
     kinds = played(Plan(seed=1, faults=200, each=3))
 
-    opening = {kind.name for kind in itertools.takewhile(lambda kind: not kind.stalls, kinds)}
-    assert opening >= {name for name, kind in CATALOGUE.items() if kind.promise}
+    opening = {kind.name for kind in itertools.takewhile(lambda kind: kind.name not in OUTAGES, kinds)}
+    assert opening == CATALOGUE.keys() - OUTAGES
     assert len(kinds) >= 200
     assert all(kinds.count(kind) >= 3 for kind in CATALOGUE.values())
 
@@ -36,8 +38,19 @@ def test_nothing_is_repeated_without_need():
     assert sorted(kind.name for kind in played(Plan(seed=1))) == sorted(CATALOGUE)
 
 
-def test_while_only_jobs_are_lacking_faults_go_on_but_no_stalls():
-    kinds = played(Plan(seed=1, jobs=1000))
+def test_faults_keep_pace_with_the_jobs_and_each_kind_has_its_share():
+    plan = Plan(seed=1, jobs=9000, faults=500)
 
-    assert len(kinds) == 1000
-    assert {kinds.count(kind) for kind in kinds if kind.stalls} == {1}
+    kinds = played(plan)
+
+    assert 250 <= len(played(plan, most=4500)) <= 250 + len(CATALOGUE)
+    assert 500 <= len(kinds) <= 500 + len(CATALOGUE)
+    assert min(map(kinds.count, CATALOGUE.values())) >= 500 // len(CATALOGUE)
+
+
+def test_faults_keep_pace_with_the_clock_if_the_jobs_lag():
+    turns = Turns(Plan(seed=1, names=["api-killed"], jobs=1000, faults=100, minutes=10))
+    turns.done["api-killed"] = 50
+
+    assert turns.next(SIDE, jobs=10, minutes=4) is None
+    assert turns.next(SIDE, jobs=10, minutes=5) is not None

@@ -4,38 +4,46 @@ from collections import Counter
 from random import Random
 
 from tests.drill.faults import CATALOGUE
+from tests.drill.terms import OUTAGES
+
+_LAST_FAULT_AT = 0.95
+"""Of the time allowed, if the jobs come too slowly to set the pace."""
 
 
 class Turns:
-    """No fault that stalls jobs begins until each fault with a promise has been timed without one."""
+    """No database goes away until each other fault has been timed without that.
+
+    Faults keep pace with the jobs. Back to back, they would spend the machine on starting processes.
+    """
 
     def __init__(self, plan):
         self._plan = plan
         self._kinds = [CATALOGUE[name] for name in plan.names]
         self._orders = {kind.track: Random(f"{plan.seed} {kind.track}") for kind in self._kinds}
         self.done = Counter()
-        self.untimed = {kind.name for kind in self._kinds if kind.promise}
+        self.untimed = set(plan.names) - OUTAGES
 
     def are_over(self, jobs):
         owed = any(map(self._is_owed, self._kinds))
         return not owed and self.done.total() >= self._plan.faults and jobs >= self._plan.jobs
 
-    def next(self, track, jobs):
+    def next(self, track, jobs, minutes=0):
         """The kind that has occurred least, with a seed for it. None if the track has to wait."""
-        kinds = [kind for kind in self._kinds if kind.track == track and self._is_wanted(kind, jobs)]
+        plan = self._plan
+        progress = max(jobs / plan.jobs if plan.jobs else 1, minutes / plan.minutes / _LAST_FAULT_AT)
+        due = plan.faults * min(progress, 1)
+        kinds = [kind for kind in self._kinds if kind.track == track and self._is_wanted(kind, due)]
         if not kinds:
             return None
         order = self._orders[track]
         order.shuffle(kinds)
-        kind = min(kinds, key=lambda kind: (kind.name not in self.untimed, self.done[kind.name]))
-        return kind, order.random()
+        return min(kinds, key=lambda kind: self.done[kind.name]), order.random()
 
-    def _is_wanted(self, kind, jobs):
-        if kind.stalls and self.untimed:
+    def _is_wanted(self, kind, due):
+        """Each kind has its share of the faults that are `due`. Quick tracks make up for those that lag."""
+        if kind.name in OUTAGES and self.untimed:
             return False
-        if self._is_owed(kind) or self.done.total() < self._plan.faults:
-            return True
-        return jobs < self._plan.jobs and not kind.stalls  # Stalls would only put the end off.
+        return self._is_owed(kind) or self.done[kind.name] < due / len(self._kinds) or self.done.total() < due
 
     def _is_owed(self, kind):
         return self.done[kind.name] < self._plan.each

@@ -3,8 +3,6 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from tests.drill import terms
-
 WORK, SIDE, DISPATCH, KAFKA = "work", "side", "dispatch", "kafka"
 """Faults on one track take turns: those of executors and Postgres, of APIs and all services at once,
 of dispatchers, and of Kafka."""
@@ -12,23 +10,12 @@ of dispatchers, and of Kafka."""
 
 @dataclass(frozen=True)
 class Kind:
-    """`inject(stage, random, begin)` prepares, calls `begin()` as the harm starts, and returns as it ends.
-
-    `terms` says what each fault excuses, and which promise is judged under it.
-    """
+    """`inject(stage, random, begin)` prepares, calls `begin()` as the harm starts, and returns as it ends."""
 
     name: str
     inject: Callable
     track: str
     brokers: int = 0
-
-    @property
-    def stalls(self):
-        return self.name in terms.STALLS
-
-    @property
-    def promise(self):
-        return terms.PROMISES.get(self.name)
 
 
 CATALOGUE: dict[str, Kind] = {}

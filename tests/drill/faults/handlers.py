@@ -26,7 +26,9 @@ async def misbehave(type, stage, random, begin, *, fatal=True, **details):
         await stage.finished(ids)
 
 
-fault("handler-blocks-loop", WORK)(partial(misbehave, "block_the_loop", fatal=False, seconds=LEASE + 1))
+fault("handler-blocks-loop", WORK)(
+    partial(misbehave, "block_the_loop", fatal=False, blocks=True, seconds=LEASE + 1)
+)
 fault("handler-holds-gil", WORK)(partial(misbehave, "hold_the_gil"))
 fault("handler-ignores-cancel", WORK)(partial(misbehave, "ignore_cancellation", options={"timeout": 0.2}))
 fault("handler-exits", WORK)(partial(misbehave, "exit_the_process"))

@@ -47,7 +47,9 @@ async def wipe(stage, random, begin):
 async def start_services_without_it(stage, random, begin):
     begin()
     stage.kafka.kill()
-    await asyncio.gather(*(restart([random.choice(stage.all(name))]) for name in ("dispatcher", "executor")))
+    await asyncio.gather(
+        *(restart(stage, [random.choice(stage.all(name))]) for name in ("dispatcher", "executor"))
+    )
     await asyncio.to_thread(stage.kafka.start)
 
 
@@ -79,7 +81,7 @@ async def send_garbage(stage, random, begin):
     async with AIOKafkaProducer(**_options(stage)) as producer:
         begin()
         for _ in range(3):
-            waiting = await stage.postgres.sql("SELECT id FROM duetime.jobs WHERE run_at > now() LIMIT 500")
+            waiting = await stage.sql("SELECT id FROM duetime.jobs WHERE run_at > now() LIMIT 500")
             await _send(
                 producer, records + [messages.encode(id.bytes, time.time() - 0.1) for (id,) in waiting]
             )

@@ -1,9 +1,11 @@
 """What can go wrong between a service and Postgres."""
 
 import asyncio
+import time
 from functools import partial
 
 from tests.drill.faults.catalogue import DISPATCH, SIDE, WORK, fault
+from tests.drill.records import CutOff
 from tests.drill.terms import LEASE
 from tests.support.waiting import eventually
 
@@ -27,9 +29,17 @@ async def fall_silent(service, stage, random, begin):
         await node.serving()
         await stage.at_work(node if service == "executor" else None)
         begin()
+        since, pids = time.time(), node.pids
         node.proxy.fall_silent()
-        await asyncio.sleep(LEASE + random.uniform(1, 2))
-        node.proxy.resume(deliver=random.random() < 0.7)
+        halt, deliver = asyncio.sleep(LEASE + random.uniform(1, 2)), random.random() < 0.7
+        if service == "dispatcher":
+            # Postgres never hears the end of a connection that stays dead.
+            await stage.while_dispatcher_halts(halt, ends_locks=deliver)
+        else:
+            await halt
+        node.proxy.resume(deliver=deliver)
+        if service == "executor":
+            stage.log.write(*(CutOff(pid, since, time.time()) for pid in pids))
 
 
 fault("api-link-silent", SIDE)(partial(fall_silent, "api"))

@@ -1,10 +1,12 @@
 """A database that goes away, or refuses to write."""
 
 import asyncio
+import contextlib
 import signal
 import time
 
 from tests.drill.faults.catalogue import WORK, fault
+from tests.drill.records import Outage
 from tests.drill.stage import name_of
 from tests.drill.terms import LEASE
 from tests.support.waiting import eventually
@@ -26,95 +28,121 @@ _SWEEP_WAITS = """
 """
 
 
-@fault("postgres-restarted", WORK)
-async def restart(stage, random, begin):
-    begin()
-    await stage.postgres.stop()
-    await asyncio.sleep(random.uniform(0, LEASE))
-    await stage.postgres.start()
+class Target:
+    """The database that a fault strikes."""
+
+    def __init__(self, name, stage, random, begin):
+        self._name, self._log, self.begin = name, stage.log, begin
+        self._number = random.randrange(len(stage.databases))
+        self.postgres = stage.databases[self._number]
+
+    @contextlib.contextmanager
+    def away(self, *, silent=False):
+        """Logs the only time for which the fault excuses a wait."""
+        self.begin()
+        since = time.time()
+        yield self.postgres
+        self._log.write(Outage(self._name, self._number, since, time.time(), silent))
 
 
-@fault("postgres-crashed", WORK)
-async def crash(stage, random, begin):
-    begin()
-    await stage.postgres.crash()
-    await stage.postgres.start()
+def outage(name):
+    def add(inject):
+        fault(name, WORK)(
+            lambda stage, random, begin: inject(stage, random, Target(name, stage, random, begin))
+        )
+        return inject
+
+    return add
 
 
-@fault("postgres-crashed-mid-sweep", WORK)
-async def crash_while_recovering_jobs(stage, random, begin):
+@outage("postgres-restarted")
+async def restart(stage, random, target):
+    with target.away() as postgres:
+        await postgres.stop()
+        await asyncio.sleep(random.uniform(0, LEASE))
+        await postgres.start()
+
+
+@outage("postgres-crashed")
+async def crash(stage, random, target):
+    with target.away() as postgres:
+        await postgres.crash()
+        await postgres.start()
+
+
+@outage("postgres-crashed-mid-sweep")
+async def crash_while_recovering_jobs(stage, random, target):
     """A row lock holds the sweep between deleting a dead executor's leases and putting its jobs back."""
-    node, connection = random.choice(stage.all("executor")), await stage.postgres.connect()
+    node, postgres = random.choice(stage.all("executor")), target.postgres
+    connection = await postgres.connect()
     lock = "SELECT FROM duetime.jobs WHERE token IS NOT NULL AND executor LIKE $1 FOR UPDATE SKIP LOCKED"
     try:
         await connection.execute("BEGIN")
         async with node.lock:
-            await stage.at_work(node)
+            await stage.at_work(node, postgres)
             name = name_of(node)
-            begin()
+            target.begin()
             await node.end(signal.SIGKILL)
         if await connection.fetch(lock, name):
             await eventually(
-                lambda: stage.postgres.sql(_SWEEP_WAITS, connection.get_server_pid()), 60, interval=0.1
+                lambda: postgres.sql(_SWEEP_WAITS, connection.get_server_pid()), 60, interval=0.1
             )
-        await stage.postgres.crash()
+        await crash(stage, random, target)
     finally:
         connection.terminate()
-    await stage.postgres.start()
 
 
-@fault("postgres-frozen", WORK)
-async def freeze(stage, random, begin):
+@outage("postgres-frozen")
+async def freeze(stage, random, target):
     """On waking it answers everyone at once, so all dispatchers reach for the same overdue schedules."""
-    begin()
-    stage.postgres.signal(signal.SIGSTOP)
-    try:
-        await asyncio.sleep(random.uniform(2, LEASE + 1))
-    finally:
-        stage.postgres.signal(signal.SIGCONT)
+    with target.away() as postgres:
+        postgres.signal(signal.SIGSTOP)
+        try:
+            await asyncio.sleep(random.uniform(2, LEASE + 1))
+        finally:
+            postgres.signal(signal.SIGCONT)
 
 
-@fault("postgres-full", WORK)
-async def fill(stage, random, begin):
+@outage("postgres-full")
+async def fill(stage, random, target):
     """Triggers raise the error of a full disk wherever a table would grow. Updates in place still work."""
-    sql = stage.postgres.sql
-    await sql(_REFUSE)
-    begin()
-    for table in _GROWING:
-        await sql(_TRIGGER.format(table))
-    await asyncio.sleep(LEASE + random.uniform(0, 1))
-    for table in _GROWING:
-        await sql(f"DROP TRIGGER no_space ON duetime.{table}")
+    await target.postgres.sql(_REFUSE)
+    with target.away() as postgres:
+        for table in _GROWING:
+            await postgres.sql(_TRIGGER.format(table))
+        await asyncio.sleep(LEASE + random.uniform(0, 1))
+        for table in _GROWING:
+            await postgres.sql(f"DROP TRIGGER no_space ON duetime.{table}")
 
 
-@fault("postgres-read-only", WORK)
-async def refuse_writes(stage, random, begin):
-    begin()
-    await stage.postgres.configure("default_transaction_read_only", "on")
-    await asyncio.sleep(LEASE + random.uniform(0, 1))
-    await stage.postgres.configure("default_transaction_read_only", "off")
+@outage("postgres-read-only")
+async def refuse_writes(stage, random, target):
+    with target.away() as postgres:
+        await postgres.configure("default_transaction_read_only", "on")
+        await asyncio.sleep(LEASE + random.uniform(0, 1))
+        await postgres.configure("default_transaction_read_only", "off")
 
 
-@fault("postgres-failover", WORK)
-async def fail_over(stage, random, begin):
-    await stage.postgres.add_standby()
+@outage("postgres-failover")
+async def fail_over(stage, random, target):
+    await target.postgres.add_standby()
     await stage.at_work()
-    begin()
-    await stage.postgres.crash()
-    await stage.postgres.promote_standby()
+    with target.away() as postgres:
+        await postgres.crash()
+        await postgres.promote_standby()
 
 
-@fault("postgres-failover-silent", WORK)
-async def fail_over_from_silence(stage, random, begin):
+@outage("postgres-failover-silent")
+async def fail_over_from_silence(stage, random, target):
     """As when a host loses power: no connection is refused or reset until work has resumed elsewhere."""
-    await stage.postgres.add_standby()
+    await target.postgres.add_standby()
     await stage.at_work()
-    old = stage.postgres.primary
-    begin()
-    stage.postgres.signal(signal.SIGSTOP)
+    old = target.postgres.primary
     try:
-        await stage.postgres.promote_standby()
+        with target.away(silent=True) as postgres:
+            postgres.signal(signal.SIGSTOP)
+            await postgres.promote_standby()
         since = time.time()
-        await eventually(lambda: stage.postgres.sql(_ALL_AT_WORK, since), 120, interval=0.2)
+        await eventually(lambda: postgres.sql(_ALL_AT_WORK, since), 120, interval=0.2)
     finally:
-        await stage.postgres.crash(old)
+        await target.postgres.crash(old)

@@ -25,7 +25,8 @@ async def freeze(service, stage, random, begin):
         await node.serving()
         await stage.at_work(node if service == "executor" else None)
         begin()
-        await node.freeze(LEASE + random.uniform(0.2, 2.5))
+        halt = node.freeze(LEASE + random.uniform(0.2, 2.5))
+        await (stage.while_dispatcher_halts(halt) if service == "dispatcher" else halt)
 
 
 fault("api-killed", SIDE)(partial(end, "api", signal.SIGKILL))
@@ -43,12 +44,14 @@ fault("executor-terminated", WORK)(partial(end, "executor", signal.SIGTERM))
 async def restart_everything(stage, random, begin):
     """The three services roll side by side, each one node at a time."""
     begin()
-    await asyncio.gather(*(restart(stage.all(service)) for service in ("api", "dispatcher", "executor")))
+    await asyncio.gather(
+        *(restart(stage, stage.all(service)) for service in ("api", "dispatcher", "executor"))
+    )
 
 
-async def restart(nodes):
+async def restart(stage, nodes):
     for node in nodes:
-        async with node.lock:
+        async with stage.restarting[node.service], node.lock:
             await node.end(signal.SIGTERM)
             await node.serving()
 
@@ -59,7 +62,7 @@ async def start_with_wrong_clocks(stage, random, begin):
     nodes = [node for node in stage.nodes if node.clock]
     begin()
     await _set_clocks(stage, nodes, random)
-    await asyncio.gather(*(restart([node]) for node in nodes))
+    await asyncio.gather(*(restart(stage, [node]) for node in nodes))
 
 
 @fault("clock-jumps", SIDE)
@@ -75,4 +78,4 @@ async def _set_clocks(stage, nodes, random):
     for node in nodes:
         node.set_clock(-error if node.service == "api" else error)
     reported = "SELECT FROM duetime.processes WHERE abs((details ->> 'clock_offset')::float - $1) < 5"
-    await eventually(lambda: stage.postgres.sql(reported, error), 120, interval=0.25)
+    await eventually(lambda: stage.sql(reported, error), 120, interval=0.25)
