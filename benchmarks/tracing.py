@@ -2,7 +2,6 @@
 
 import asyncio
 import itertools
-import operator
 import threading
 import time
 from collections.abc import Iterator
@@ -31,11 +30,9 @@ WATCH_SECONDS = 40
 OVERVIEW = {"/queues": 5, "/status": 5, "/activity": 5, "/forecast": 30, "/schedules?silent=true": 30}
 SCRAPE = {"/metrics": 5}
 DAY = 86_400
-COSTS = {
-    "Median run": "{:.1f} µs",
-    "Fastest run": "{:.1f} µs",
-    "As a multiple of Postgres's part, median": "{:.2f}",
-}
+# The cost of tracing is smaller than the spread between runs, so it takes many pairs.
+ROUNDS = 9
+PAIR = ("traced", SYSTEM), ("untraced", SYSTEM)
 
 
 @contextmanager
@@ -152,20 +149,23 @@ async def watched_spike(system: DuetimeOnPostgres, count: int) -> Figures:
             await polls  # A read that failed fails the run.
 
 
-def costs(results: Results, workload: str) -> tuple[float, float, float]:
-    """CPU per job: the median, the least, and the median in units of what Postgres took in the same run."""
-    every, postgres = (results.values(workload, SYSTEM, f"us_per_job{part}") for part in ("", ".postgres"))
-    return median(every), min(every), median(map(operator.truediv, every, postgres))
+def tracing_cost(results: Results) -> str:
+    changes = [ratio - 1 for ratio in results.ratios("us_per_job", *PAIR)]
+    return (
+        f"Tracing 1% of jobs changes the CPU time of a job that does nothing by {median(changes):+.1%}. That is the "
+        f"median of {len(changes)}\npairs of runs, which range from {min(changes):+.1%} to {max(changes):+.1%}."
+    )
 
 
 def tables(results: Results) -> str:
     lines = []
     with suppress(NotMeasured):
-        both = zip(COSTS.items(), costs(results, "untraced"), costs(results, "traced"), strict=True)
-        lines += ["| CPU per job, all processes | Tracing off | 1% sample | Change |", "|---|---:|---:|---:|"]
-        for (title, form), off, on in both:
-            lines.append(f"| {title} | {form.format(off)} | {form.format(on)} | {on / off - 1:+.1%} |")
-        lines.append("")
+        on, off = (results.median(*side, "us_per_job") for side in PAIR)
+        lines += [
+            tracing_cost(results),
+            f"The median run took {off:.1f} µs a job without tracing, and {on:.1f} µs with it.",
+            "",
+        ]
     with suppress(NotMeasured):
         alone, beside = (results.median(name, SYSTEM, "jobs_per_s") for name in ("spike", "watched-spike"))
         lines += ["| A million jobs due at once | Drained at |", "|---|---:|", f"| Alone | {alone:,.0f}/s |"]
@@ -192,15 +192,9 @@ def tables(results: Results) -> str:
 
 def summary(results: Results) -> str:
     try:
-        both = zip(costs(results, "untraced"), costs(results, "traced"), strict=True)
-        usual, fastest, corrected = (on / off - 1 for off, on in both)
+        return tracing_cost(results)
     except NotMeasured:
         return "Not measured."
-    return (
-        f"Tracing 1% of jobs changes the CPU time of a job that does nothing by {corrected:+.1%}, after correcting "
-        f"for the\nmachine's varying speed. Uncorrected, the change is {usual:+.1%} in the median run and "
-        f"{fastest:+.1%} in the fastest."
-    )
 
 
 WORKLOADS = [
@@ -212,5 +206,6 @@ WORKLOADS = [
 ]
 
 if __name__ == "__main__":
-    # The cost of tracing is smaller than the spread between runs, so it takes many.
-    command(Suite("tracing", WORKLOADS, tables, summary, rounds=9))(prog_name="python -m benchmarks.tracing")
+    command(Suite("tracing", WORKLOADS, tables, summary, rounds=ROUNDS))(
+        prog_name="python -m benchmarks.tracing"
+    )

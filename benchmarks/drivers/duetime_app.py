@@ -11,6 +11,7 @@ import threading
 import time
 
 from benchmarks.drivers.fleet import FLEET, compute
+from benchmarks.drivers.payload import FAILS_ONE_IN
 from benchmarks.drivers.recorder import record, record_now, recorder_for_threads
 from duetime import App, Job
 
@@ -32,6 +33,12 @@ def threaded(job: Job) -> None:
 async def failing(job: Job) -> None:
     record(job.payload["order_id"], job.run_at.timestamp())
     raise ValueError(f"Order {job.payload['order_id']} has no address.")
+
+
+async def flaky(job: Job) -> None:
+    record(job.payload["order_id"], job.run_at.timestamp())
+    if job.attempt == 1 and job.payload["order_id"] % FAILS_ONE_IN == 0:
+        raise ValueError(f"Order {job.payload['order_id']} is locked.")
 
 
 async def timed(job: Job) -> None:
@@ -76,6 +83,8 @@ match FLEET.handler:
         app.handler("bench")(threaded)
     case "failing":
         app.handler("bench")(failing)
+    case "flaky":
+        app.handler("bench")(flaky)
     case "with_then":
         app.handler("bench")(plain)
         app.handler("bench.then")(plain)

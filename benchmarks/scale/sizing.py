@@ -13,7 +13,7 @@ HISTORY_ROWS = 7 * 240_000_000
 
 GROUPS = {"postgres": "Postgres", "dispatcher": "dispatchers", "executors": "executors", "kafka": "Kafka"}
 # By workload: its column, and the figure that counts its runs.
-CASES = {"top-of-hour": ("For one minute", "jobs"), "hourly": ("All day", "slots")}
+CASES = {"huge-spike": ("For one minute", "jobs"), "hourly": ("All day", "slots")}
 
 
 def sizing(results: Results) -> str:
