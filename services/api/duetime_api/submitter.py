@@ -23,15 +23,14 @@ from duetime_core.db.database import Database
 from duetime_core.db.notices import SOON, Due, Notifier
 from duetime_core.hints import messages
 from duetime_core.hints.publisher import Publisher
-from duetime_core.jobs import submit
-from duetime_core.jobs.submit import Placed, Submitted
+from duetime_core.jobs import auto_keys, submit
+from duetime_core.jobs.submit import IN_HALVES, Placed, Submitted
 from duetime_core.runtime.batcher import Batcher
 from duetime_core.runtime.loops import Loops
 
 T = TypeVar("T")
 
 _GROUP = 250
-_IN_HALVES = 500
 _PATIENCE = 0.05
 _KEY_WAIT = 10.0
 _batch = attrgetter("job.batch")
@@ -63,16 +62,24 @@ class Submitter:
     async def stop(self) -> None:
         await asyncio.gather(*(hinter.emptied() for hinter in self._hinters.values()))
 
-    async def one(self, job: NewJob) -> Submitted:
-        if (shard := job.shard()) is not None:
-            answer = await self._write_with_others(Placed(job, shard))
-            if job.debounce:
-                await self._debouncer.join([job], [answer])
-            return answer
-        return await self._anywhere(lambda shards: self._write_with_others(Placed(job, next(shards))))
+    async def one(self, job: NewJob, request: bytes | None = None) -> Submitted:
+        """`request` is the digest of an automatic key."""
+        if request:
+            [placed] = auto_keys.place([job], request)
+        elif (shard := job.shard()) is not None:
+            placed = Placed(job, shard)
+        else:
+            return await self._anywhere(lambda shards: self._write_with_others(Placed(job, next(shards))))
+        answer = await self._write_with_others(placed)
+        if job.debounce:
+            await self._debouncer.join([job], [answer])
+        return answer
 
-    async def many(self, jobs: list[NewJob]) -> list[Submitted]:
-        answers = await self._write_many(jobs)
+    async def many(self, jobs: list[NewJob], request: bytes | None = None) -> list[Submitted]:
+        if request:
+            answers = await self._write_placed(auto_keys.place(jobs, request), may_split=True)
+        else:
+            answers = await self._write_many(jobs)
         if any(map(_debounce, jobs)):
             await self._debouncer.join(jobs, answers)
         return answers
@@ -83,23 +90,28 @@ class Submitter:
         """
         keyed = {index: shard for index, job in enumerate(jobs) if (shard := job.shard()) is not None}
         may_split = all(jobs[index].key for index in keyed)
-        if len(self._batchers) == 1 and (len(keyed) < _IN_HALVES or not may_split):
+        if len(self._batchers) == 1 and (len(keyed) < IN_HALVES or not may_split):
             return await self._write_alone(_place(jobs, self._store.any_shards())) if jobs else []
-        groups = [
-            half
-            for group in self._store.group(keyed, keyed.__getitem__).values()
-            for half in (_halves(group, keyed) if may_split else [group])
-        ]
-        writes = [
-            self._write_alone([Placed(jobs[index], keyed[index]) for index in group]) for group in groups
-        ]
-        answers: dict[int, Submitted] = {}
-        for group, written in zip(groups, await asyncio.gather(*writes), strict=True):
-            answers.update(zip(group, written, strict=True))
+        placed = [Placed(jobs[index], shard) for index, shard in keyed.items()]
+        answers = dict(zip(keyed, await self._write_placed(placed, may_split), strict=True))
         if rest := {index: job for index, job in enumerate(jobs) if index not in keyed}:
             written = await self._anywhere(lambda shards: self._write_alone(_place(rest.values(), shards)))
             answers.update(zip(rest, written, strict=True))
         return [answers[index] for index in range(len(jobs))]
+
+    async def _write_placed(self, placed: list[Placed], may_split: bool) -> list[Submitted]:
+        """One commit in each database, or two at once if they are many and `may_split`."""
+        shards = [each.shard for each in placed]
+        groups = [
+            half
+            for group in self._store.group(range(len(placed)), shards.__getitem__).values()
+            for half in (_halves(group, shards) if may_split else [group])
+        ]
+        writes = [self._write_alone([placed[index] for index in group]) for group in groups]
+        answers: dict[int, Submitted] = {}
+        for group, written in zip(groups, await asyncio.gather(*writes), strict=True):
+            answers.update(zip(group, written, strict=True))
+        return [answers[index] for index in range(len(placed))]
 
     async def _anywhere(self, write: Callable[[Iterator[int]], Awaitable[T]]) -> T:
         """Stores jobs that have no key in any database.
@@ -153,6 +165,19 @@ class Submitter:
             await asyncio.sleep(4 * _PATIENCE)
 
     async def _write(self, database: Database, placed: list[Placed]) -> list[Submitted]:
+        try:
+            return await self._insert(database, placed)
+        except Exception as error:
+            # If none was stored earlier, two tries of one request are in this group, and the batcher parts them.
+            if not (
+                auto_keys.is_repeat(error) and (known := await auto_keys.stored_earlier(database, placed))
+            ):
+                raise
+        rest = [each for index, each in enumerate(placed) if index not in known]
+        made = iter(await self._write(database, rest) if rest else [])
+        return [known.get(index) or next(made) for index in range(len(placed))]
+
+    async def _insert(self, database: Database, placed: list[Placed]) -> list[Submitted]:
         timings, now = list(map(_lane_and_time, placed)), database.clock.now()
         # This clock may be a little behind the database's, which alone decides what is due.
         lanes = {
@@ -186,12 +211,9 @@ class Submitter:
         metrics.submitted.inc(sum(map(len, created.values())))
 
 
-def _halves(group: list[int], shards: dict[int, int]) -> list[list[int]]:
-    """Keys nearly double the cost of an insert, so many are shared between two connections.
-
-    The split is by shard, which keeps the jobs of one key or sequence together and in order.
-    """
-    if len(group) < _IN_HALVES:
+def _halves(group: list[int], shards: list[int]) -> list[list[int]]:
+    """The split is by shard, which keeps the jobs of one key or sequence together and in order."""
+    if len(group) < IN_HALVES:
         return [group]
     halves = [[index for index in group if (shards[index] < SHARDS // 2) == lower] for lower in (True, False)]
     return [half for half in halves if half]

@@ -6,8 +6,9 @@ from datetime import date
 from uuid import UUID
 
 from duetime._wire.ids import FIRST_ID
+from duetime_core.db.bookmark import Bookmark
 from duetime_core.db.database import Database, make_partitions
-from duetime_core.jobs import dead_retention, retention
+from duetime_core.jobs import auto_keys, dead_retention, retention
 from duetime_core.schedules import backfills
 
 EVERY = 60.0
@@ -26,11 +27,14 @@ class Retention:
         self._after: UUID | None = None
         """How far that day's keys have been freed. None when all are."""
         self._was_held_up = False
+        self._auto_keys = Bookmark()
 
     async def step(self) -> float:
         if not self._is_ours():
             return 1
         await make_partitions(self._database)
+        if await auto_keys.expire(self._database, self._auto_keys):
+            return _BETWEEN_BATCHES
         if await retention.expire_skips(self._database, self._kept_for):
             return _BETWEEN_BATCHES
         if partition := await retention.oldest_expired(self._database, self._kept_for):

@@ -1,6 +1,8 @@
 """Turns a caller's values into JSON, paths and query strings, and refuses what would not survive the trip."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from datetime import datetime, timedelta
+from types import NoneType
 from typing import Any
 from urllib.parse import quote
 from uuid import UUID
@@ -11,6 +13,8 @@ from duetime._wire import fields, round_trip
 from duetime._wire.trace_context import TraceContext
 from duetime.errors import NotFound
 
+_UNCHANGED = frozenset({str, int, bool, NoneType, datetime, timedelta})
+"""Values that need no check of how they would be read back."""
 _WANTED = {"then": "Give a request, such as `task.job(...)`.", "batch": "Give the batch's `id`."}
 
 
@@ -30,8 +34,28 @@ def to_json(value: Any, field: str) -> bytes:
 
 
 def body(values: Mapping[str, Any]) -> bytes:
-    """Encodes a request field by field, so that an error names the field at fault."""
+    """Encodes a request. If that fails it goes field by field, so that the error names the field at fault."""
+    try:
+        return round_trip.encode(
+            {
+                name: value if type(value) in _UNCHANGED else msgspec.Raw(to_json(value, name))
+                for name, value in values.items()
+            }
+        )
+    except (TypeError, ValueError):
+        pass
     return round_trip.encode({name: msgspec.Raw(to_json(value, name)) for name, value in values.items()})
+
+
+def plain_bodies(requests: Sequence[Mapping[str, Any]]) -> list[bytes] | None:
+    """`body` for many requests, with one check for them all. None if any value needs a closer look."""
+    values = [value for request in requests for value in request.values() if type(value) not in _UNCHANGED]
+    try:
+        if round_trip.is_plain_json(values, round_trip.encode(values)):
+            return list(map(round_trip.encode, requests))
+    except (TypeError, ValueError, RecursionError):
+        pass
+    return None
 
 
 def filters(values: Mapping[str, Any]) -> dict[str, Any]:

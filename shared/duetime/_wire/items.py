@@ -13,7 +13,7 @@ def mappings(field: str, items: Any) -> list[Mapping[str, Any]]:
         raise fields.invalid(field, f"it is one {type(items).__name__}. Pass a list of dicts.")
     found = list(items)
     for index, item in enumerate(found):
-        if not isinstance(item, Mapping):
+        if not isinstance(item, (dict, Mapping)):  # The first is far quicker to test.
             problem = f"{fields.shown(item)} is not a dict of the request's fields."
             raise fields.invalid(f"{field}[{index}]", problem, index=index, results=[])
     return found

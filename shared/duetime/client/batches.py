@@ -13,6 +13,7 @@ from duetime.client.plans import Plan, Planner
 from duetime.errors import DuetimeError, TooLarge
 
 _TIMEOUT = 120.0
+_CHECKED_AT_ONCE = 200
 
 
 def send(
@@ -20,13 +21,20 @@ def send(
 ) -> Plan[list[ItemResult]]:
     """An error counts `index` as the caller does, and has the `results` of the batches before it."""
     results: list[ItemResult] = []
-    encoded = [_encode(field, index, item) for index, item in enumerate(items)]
+    encoded: list[bytes] = []
+    for first in range(0, len(items), _CHECKED_AT_ONCE):
+        some = items[first : first + _CHECKED_AT_ONCE]
+        if (bodies := encoding.plain_bodies(some)) is None or max(map(len, bodies)) >= ROOM:
+            bodies = [_encode(field, index, item) for index, item in enumerate(some, first)]
+        encoded += bodies
     for part in split(encoded):
         body = encoding.body({field: Raw(b"[%b]" % b",".join(encoded[part])), **rest})
-        repeatable = all(item.get(dedupes_by) is not None for item in items[part])
+        path, keyed = f"/{field}/batch", all(item.get(dedupes_by) is not None for item in items[part])
         try:
-            answer = yield from client._call(
-                BatchResult, "POST", f"/{field}/batch", body, repeatable=repeatable, timeout=_TIMEOUT
+            answer = yield from (
+                client._submit(BatchResult, path, body, keyed=keyed, timeout=_TIMEOUT)
+                if field == "jobs"
+                else client._call(BatchResult, "POST", path, body, repeatable=keyed, timeout=_TIMEOUT)
             )
         except DuetimeError as error:
             raise _renumbered(error, field, results) from error.__cause__

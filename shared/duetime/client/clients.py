@@ -51,8 +51,8 @@ class _Methods(
     ) -> None:
         """`url` and `api_key` default to `DUETIME_URL` (else `duetime dev`'s) and `DUETIME_API_KEY`.
 
-        `timeout` is for each of up to 1 + `retries` tries. With `auto_keys`, a job that has no key gets a
-        random one, so that its submission can be retried. `transport` is httpx's, for TLS or a proxy.
+        `timeout` is for each of up to 1 + `retries` tries. With `auto_keys`, a submit can be retried even
+        if its jobs have no keys. `transport` is httpx's, for TLS or a proxy.
         """
         self._retries = fields.number("retries", retries, 0, 1000)
         self._makes_keys = auto_keys and retries > 0
@@ -108,17 +108,17 @@ class Client(_Methods):
         return http.send(request)
 
     def _run(self, plan: Plan[T]) -> T:
-        received: Received
+        received: Received | None = None
         try:
-            wait, request = next(plan)
             while True:
-                if wait:
-                    time.sleep(wait)
+                step, received = plan.send(received), None
+                if not isinstance(step, httpx.Request):
+                    time.sleep(step)
+                    continue
                 try:
-                    received = self._send(request)
+                    received = self._send(step)
                 except httpx.RequestError as error:
                     received = error
-                wait, request = plan.send(received)
         except StopIteration as end:
             result: T = end.value
             return result
@@ -156,17 +156,17 @@ class AsyncClient(_Methods):
         return await http.send(request)
 
     async def _run(self, plan: Plan[T]) -> T:
-        received: Received
+        received: Received | None = None
         try:
-            wait, request = next(plan)
             while True:
-                if wait:
-                    await asyncio.sleep(wait)
+                step, received = plan.send(received), None
+                if not isinstance(step, httpx.Request):
+                    await asyncio.sleep(step)
+                    continue
                 try:
-                    received = await self._send(request)
+                    received = await self._send(step)
                 except httpx.RequestError as error:
                     received = error
-                wait, request = plan.send(received)
         except StopIteration as end:
             result: T = end.value
             return result

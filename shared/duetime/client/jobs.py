@@ -1,6 +1,5 @@
 """The client's methods for jobs."""
 
-import secrets
 from collections.abc import Iterable, Mapping
 from typing import Any, Unpack
 
@@ -26,8 +25,8 @@ class JobMethods(Planner):
         """
         if "cron" in options:
             raise fields.invalid("cron", "`submit` makes one job. Use `create_schedule`.")
-        body = self._keyed({"type": type, "payload": payload, "key": key, **options})
-        return self._call(JobRecord, "POST", "/jobs", body, repeatable=body["key"] is not None)
+        body = encoding.body(vouched_for({"type": type, "payload": payload, "key": key, **options}))
+        return self._submit(JobRecord, "/jobs", body, keyed=key is not None)
 
     @method
     def submit_many(self, jobs: Iterable[JobItem | Mapping[str, Any]]) -> Plan[list[ItemResult]]:
@@ -36,9 +35,9 @@ class JobMethods(Planner):
         An error's `extra` has the `index` of the job at fault, and the `results` of those already stored.
         """
         given = items.mappings("jobs", jobs)
-        results = yield from batches.send(self, "jobs", [self._keyed(job) for job in given], "key")
+        results = yield from batches.send(self, "jobs", list(map(vouched_for, given)), "key")
         for job, result in zip(given, results, strict=True):
-            if job.get("key") is None and result.outcome == "existing":
+            if result.outcome == "existing" and job.get("key") is None:
                 result.outcome = "created"  # An earlier try of this very call made it.
         return results
 
@@ -149,13 +148,6 @@ class JobMethods(Planner):
     def why(self, id: Id) -> Plan[Why]:
         """Says why a job has not run yet, or where its lateness went."""
         return self._call(Why, "GET", f"{_by_id(id)}/why", repeatable=True)
-
-    def _keyed(self, job: Mapping[str, Any]) -> Mapping[str, Any]:
-        """Gives a job an automatic key, so that a request whose answer was lost can be sent again."""
-        job = vouched_for(job)
-        if self._makes_keys and job.get("key") is None:
-            return {**job, "key": f"auto-{secrets.token_hex(16)}"}
-        return job
 
 
 def _by_id(id: Id) -> str:

@@ -5,12 +5,13 @@ So one text serves `Client` and `AsyncClient`. `@method` gives each of them the 
 
 import functools
 import random
+import secrets
+import time
 from collections.abc import Callable, Coroutine, Generator, Mapping
 from typing import (
     Any,
     Concatenate,
     Generic,
-    NamedTuple,
     ParamSpec,
     Protocol,
     TypeVar,
@@ -36,16 +37,14 @@ WAITS = "duetime_waits"
 _FIRST_WAIT = 0.25
 _LONGEST_WAIT = 5.0
 _LONGEST_RETRY_AFTER = 60.0
+_AUTO_KEY_LASTS = 1800.0
+"""Half as long as the API keeps an automatic key."""
 _NEVER_SENT = (httpx.ConnectError, httpx.ConnectTimeout, httpx.PoolTimeout)
 
 
-class Send(NamedTuple):
-    wait: float
-    request: httpx.Request
-
-
 Received = httpx.Response | httpx.RequestError
-Plan = Generator[Send, Received, T]
+Plan = Generator[httpx.Request | float, Any, T]
+"""A request is answered with what was `Received`. A number asks for a pause of so many seconds."""
 
 
 class RunsPlans(Protocol):
@@ -83,6 +82,17 @@ class Planner:
         )
         return record
 
+    def _submit(
+        self, kind: type[T], path: str, body: bytes, *, keyed: bool, timeout: float | None = None
+    ) -> Plan[T]:
+        """Unless all its jobs are `keyed`, the request gets an automatic key, so that it can be sent again."""
+        if automatic := self._makes_keys and not keyed:
+            path += f"?auto_key={_new_auto_key()}"
+        request = self._request("POST", path, body, timeout=timeout)
+        response = yield from self._exchange(request, keyed or automatic, expires=automatic)
+        record: T = answers.record(response, kind, self._read_fraction)
+        return record
+
     def _request(
         self,
         verb: str,
@@ -105,14 +115,21 @@ class Planner:
             extensions={"timeout": limits},
         )
 
-    def _exchange(self, request: httpx.Request, repeatable: bool) -> Plan[httpx.Response]:
+    def _exchange(
+        self, request: httpx.Request, repeatable: bool, expires: bool = False
+    ) -> Plan[httpx.Response]:
         """Sends a request, with retries.
 
-        One that may have been carried out is sent again only if it is idempotent.
+        One that may have been carried out is sent again only if it is idempotent, which it stops being if
+        its key `expires`.
         """
-        wait, tries, in_doubt = 0.0, 0, False
+        tries, in_doubt, sent_at = 0, False, _clocks()
         while True:
-            received = yield Send(wait, request)
+            if not in_doubt:
+                sent_at = _clocks()
+            elif expires and _seconds_since(sent_at) > _AUTO_KEY_LASTS:
+                raise _outcome_unknown("A try got no answer, too long ago to send it again.")
+            received: Received = yield request
             if isinstance(received, httpx.Response) and received.is_success:
                 return received
             error, asked = _failure(request, received)
@@ -127,12 +144,29 @@ class Planner:
                 if not in_doubt:
                     raise error
                 cause = "An earlier try got no answer." if untouched else error.detail
-                raise Unavailable(
-                    f"{cause} The request may have been carried out. Check before you repeat it.",
-                    code="outcome_unknown",
-                ) from error
+                raise _outcome_unknown(cause) from error
             backoff = min(_FIRST_WAIT * 2 ** min(tries, 16), _LONGEST_WAIT)
-            wait, tries = max(asked, 0) + backoff * random.uniform(0.5, 1), tries + 1
+            yield max(asked, 0) + backoff * random.uniform(0.5, 1)
+            tries += 1
+
+
+def _new_auto_key() -> str:
+    """The time only keeps the API's index of them compact, so a wrong clock does no harm."""
+    return f"{int(time.time() * 1000) % 2**48:012x}{secrets.token_hex(10)}"
+
+
+def _clocks() -> tuple[float, float]:
+    return time.monotonic(), time.time()
+
+
+def _seconds_since(clocks: tuple[float, float]) -> float:
+    """The monotonic clock stands still while a machine sleeps, and the other may be set back."""
+    return max(now - then for now, then in zip(_clocks(), clocks, strict=True))
+
+
+def _outcome_unknown(cause: str) -> Unavailable:
+    detail = f"{cause} The request may have been carried out. Check before you repeat it."
+    return Unavailable(detail, code="outcome_unknown")
 
 
 def _failure(request: httpx.Request, received: Received) -> tuple[DuetimeError, float]:

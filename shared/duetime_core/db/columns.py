@@ -27,6 +27,7 @@ ENDED = (*KEPT, "run_at", "finished_at", "attempt", "status", "result", "error",
 LISTS = {
     "work_columns": WORK,
     "asked_columns": ASKED,
+    "asked_but_payload": tuple(name for name in ASKED if name != "payload"),
     "kept_columns": KEPT,
     "ended_columns": ENDED,
     # A waiting run follows an edit of its schedule in these. It keeps the expiry that it was made with.

@@ -1,6 +1,8 @@
 """Stores new jobs."""
 
+from collections import defaultdict
 from collections.abc import Sequence
+from dataclasses import dataclass
 from datetime import datetime
 from functools import partial
 from operator import attrgetter
@@ -9,12 +11,16 @@ from uuid import UUID
 
 import asyncpg
 from msgspec import Struct
+from msgspec.structs import replace
 
 from duetime._wire import ids
 from duetime._wire.jobs import FIXED_FIELDS, NewJob, Work
 from duetime.errors import Unavailable
 from duetime_core.db.address import NotConnected
 from duetime_core.db.database import Database, Fetcher, NativeUUID, Session
+
+IN_HALVES = 500
+"""So many jobs are stored sooner by two connections, each with half of the shards."""
 
 _fields_of = attrgetter(
     *("due.at", "due.delay", "asked_delay", "asked_jitter", "key_digest", "added_by", *FIXED_FIELDS),
@@ -41,9 +47,17 @@ def stored_nothing(error: Unavailable) -> bool:
     return isinstance(error.__cause__, NotConnected | refused)
 
 
+@dataclass(eq=False, slots=True)
+class Part:
+    """One shard's part of one try of a request with an automatic key. See `auto_keys.py`."""
+
+    digest: bytes
+
+
 class Placed(Struct, gc=False):
     job: NewJob
     shard: int
+    part: Part | None = None
 
 
 class Submitted(Struct, gc=False):
@@ -111,19 +125,39 @@ async def _insert(
 ) -> tuple[list[Submitted], list[int]]:
     """Returns an answer for each job as if it was created, and the positions of those whose key was taken."""
     shards = [each.shard for each in placed]
-    job_ids = list(map(NativeUUID, ids.new_id_bytes(now, shards)))
+    id_bytes = ids.new_id_bytes(now, shards)
+    job_ids = list(map(NativeUUID, id_bytes))
+    parts: defaultdict[Part | None, list[bytes]] = defaultdict(list)
+    for each, made in zip(placed, id_bytes, strict=True):
+        parts[each.part].append(made)
+    jobs = [each.job for each in placed]
+    alike = _differ_only_in_payload(jobs)
     [row] = await database.fetch(
         "insert_jobs",
-        jobs=[(id, *_fields_of(each.job)) for id, each in zip(job_ids, placed, strict=True)],
+        jobs=list(map(as_row, job_ids, jobs[:1] if alike else jobs)),
+        ids=job_ids if alike else [],
+        payloads="\x01".join([job.work.payload for job in jobs]) if alike else "",
         shards=list(set(shards)),
         patience=wait,
         claim=claim,
+        auto_keys=[part.digest for part in parts if part],
+        auto_key_jobs=[b"".join(made) for part, made in parts.items() if part],
     )
     now, refused = row["now"], set(row["refused"])
     taken = [index for index, id in enumerate(job_ids) if id in refused] if refused else []
     if claim and (others := refused.union(row["unclaimed"])):
         return [Submitted(id, "created", now, id not in others) for id in job_ids], taken
     return [Submitted(id, "created", now, claim) for id in job_ids], taken
+
+
+def _differ_only_in_payload(jobs: list[NewJob]) -> bool:
+    """Jobs with a key or a sequence never count, since more is stored for each of them."""
+    first, work = jobs[0], jobs[0].work
+    if len(jobs) == 1 or first.key is not None or work.sequence is not None:
+        return False
+    return all(
+        replace(job, work=work) == first and replace(job.work, payload=work.payload) == work for job in jobs
+    )
 
 
 async def _compare(

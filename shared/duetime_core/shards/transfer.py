@@ -24,6 +24,7 @@ SHARD_OF = {
     "sequence_heads": "duetime.shard_of(job_id)",
     "sequence_wakeups": "duetime.shard_of(job_id)",
     "keys": "duetime.shard_of(job_id)",
+    "auto_keys": "get_byte(job_ids, 15) % 64",
     "job_progress": "duetime.shard_of(job_id)",
     "jobs": "duetime.shard_of(id)",
     "dead_jobs": "duetime.shard_of(id)",

@@ -76,6 +76,7 @@ async def fill(url):
            INSERT INTO duetime.batch_counts
            SELECT id, duetime.shard_of(id), now(), 1, 0, 0, 0, 0, false FROM duetime.jobs;
            INSERT INTO duetime.job_progress SELECT id, '', now(), 0.1, 3, payload, payload, '{1, 2}' FROM duetime.jobs;
+           INSERT INTO duetime.auto_keys SELECT uuid_send(id), now(), uuid_send(id) FROM duetime.jobs;
            INSERT INTO duetime.limit_buckets SELECT n, '', n, 0.1, 1, 0, 0 FROM generate_series(0, 63) AS n;
            INSERT INTO duetime.limit_ledgers SELECT n, n, 1, '{}' FROM generate_series(0, 63) AS n;
            INSERT INTO duetime.declarations VALUES ('limit', 'mail', 'v1', 'shop', 'team', now(), now());

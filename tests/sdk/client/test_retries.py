@@ -1,7 +1,9 @@
 """What the clients do when something between them and a real API goes wrong."""
 
+import contextlib
 import json
 import socket
+import time
 from datetime import UTC, datetime, timedelta
 from email.utils import format_datetime
 from types import SimpleNamespace
@@ -10,7 +12,7 @@ import httpx
 import pytest
 
 from duetime import Invalid, Overloaded, Unavailable
-from duetime.client import clients
+from duetime.client import clients, plans
 from tests.support.served import web_server
 
 
@@ -73,6 +75,39 @@ def test_a_batch_whose_answer_is_lost_makes_each_job_once(connect, proxy, served
 
     assert [result.outcome for result in results] == ["created", "created", "existing"]
     assert sorted(job.id for job in served.client.jobs(type=name)) == sorted(result.id for result in results)
+
+
+def test_a_large_batch_of_every_kind_of_job_is_made_once_and_answered_in_order(connect, proxy, served, name):
+    proxy.faults = [lose, bad_gateway]
+    kinds = [{}, {}, {"sequence": name}, {"delay": "1h", "jitter": "1h"}]
+
+    results = connect(proxy.url).submit_many({"type": name, "payload": n, **kinds[n % 4]} for n in range(600))
+
+    stored = served.query(
+        "SELECT id::text, key FROM duetime.jobs WHERE type = %s ORDER BY payload::int", name
+    )
+    assert stored == [(result.id, None) for result in results]
+    assert {result.outcome for result in results} == {"created"}
+
+
+@pytest.mark.parametrize(
+    ("monotonic", "wall", "again"), [(1700, -(10**10), True), (1900, 0, False), (0, 1900, False)]
+)
+def test_a_submit_is_sent_again_only_while_its_automatic_key_surely_lasts(
+    connect, proxy, served, name, waits, monkeypatch, monotonic, wall, again
+):
+    """The time passes while the client waits to try again, as when its machine goes to sleep."""
+    clocks = SimpleNamespace(
+        monotonic=lambda: time.monotonic() + monotonic * len(waits),
+        time=lambda: time.time() + wall * len(waits),
+    )
+    monkeypatch.setattr(plans, "time", clocks)
+    proxy.faults = [lose]
+
+    with contextlib.nullcontext() if again else pytest.raises(Unavailable, match="may have been carried out"):
+        connect(proxy.url).submit(name)
+
+    assert (proxy.requests, len(list(served.client.jobs(type=name)))) == (1 + again, 1)
 
 
 def test_a_named_schedule_whose_answer_is_lost_is_made_once(connect, proxy, served, name):

@@ -2,17 +2,20 @@
 
 from collections.abc import Callable, Sequence
 from datetime import datetime
-from typing import TypeVar
+from typing import Annotated, TypeVar
+
+from msgspec import UNSET, Meta
+from msgspec.structs import replace
 
 from duetime._wire import fields
 from duetime._wire.jobs import NewJob, new_job
 from duetime._wire.records import BatchResult, ItemResult, JobRecord, ScheduleRecord
-from duetime._wire.requests import JobBatch, JobEdit, JobRequest, KeyedJobRequest
+from duetime._wire.requests import JobBatch, JobEdit, JobRequest, KeyedJobRequest, Request
 from duetime._wire.schedules import NewSchedule, cron_job_schedule
 from duetime._wire.trace_context import TraceContext
 from duetime.errors import Conflict, DuetimeError, NotFound, Unavailable
 from duetime_api.routing.operations import Answer, Call, Routes
-from duetime_core.jobs import edits
+from duetime_core.jobs import auto_keys, edits
 from duetime_core.jobs import reads as job_reads
 from duetime_core.jobs.submit import Submitted
 from duetime_core.schedules import edits as schedule_edits
@@ -25,10 +28,17 @@ Item = TypeVar("Item")
 Checked = TypeVar("Checked")
 
 _TRIES = 5
+_AUTO_KEY = (
+    "A new UUID that begins with the time. For an hour, the same bytes sent with it make no more jobs."
+)
+
+
+class SubmitQuery(Request, kw_only=True):
+    auto_key: Annotated[str, Meta(description=_AUTO_KEY)] | None = None
 
 
 @routes.add("POST /jobs", "write", {201: JobRecord | ScheduleRecord, 200: JobRecord | ScheduleRecord})
-async def submit_job(call: Call, body: JobRequest) -> Answer:
+async def submit_job(call: Call, body: JobRequest, query: SubmitQuery) -> Answer:
     """Submit a job.
 
     The answer comes after the job is committed. A known `key`, or `Idempotency-Key` header, gives 200 and that
@@ -38,12 +48,14 @@ async def submit_job(call: Call, body: JobRequest) -> Answer:
     """
     store, owner, key = call.backend.store, call.caller.owner, key_of(call, body.key)
     if body.cron is not None:
+        if query.auto_key is not None:
+            raise fields.invalid("auto_key", "it does not cover a schedule. Give a `key`, which names it.")
         schedule = cron_job_schedule(body, key, owner, store.now())
         call.caller.require_type(body.type)
         call.caller.require_chain(schedule.definition.work.then)
         return await create_schedule(call, schedule, "key")
     job = _new_job(call, body, body.type, key, store.now(), traceparent_of(call))
-    submitted = await _submit(call, job)
+    submitted = await _submit(call, job, _request_digest(call, query))
     if submitted.outcome == "created":
         return _created(job, submitted)
     if submitted.outcome == "conflict":
@@ -58,23 +70,32 @@ async def submit_job(call: Call, body: JobRequest) -> Answer:
 
 
 @routes.add("POST /jobs/batch", "write", {200: BatchResult})
-async def submit_jobs(call: Call, body: JobBatch) -> BatchResult:
+async def submit_jobs(call: Call, body: JobBatch, query: SubmitQuery) -> BatchResult:
     """Submit up to 10,000 jobs.
 
     The results are in the jobs' order. One invalid item refuses them all.
     """
     now, traceparent = call.backend.store.now(), traceparent_of(call)
 
+    last: tuple[JobRequest, NewJob] | None = None
+
     def check(request: JobRequest) -> NewJob:
+        nonlocal last
+        # Most differ from the one before only in their payload, and need no other check.
+        if last and request.payload is not UNSET and replace(last[0], payload=request.payload) == request:
+            payload = fields.payload("payload", bytes(request.payload))
+            return replace(last[1], work=replace(last[1].work, payload=payload))
         if request.cron is not None:
             raise fields.invalid("cron", "a bulk submit makes no schedules. Use POST /schedules/batch.")
-        return _new_job(call, request, request.type, request.key, now, traceparent)
+        job = _new_job(call, request, request.type, request.key, now, traceparent)
+        last = (request, job) if request.jitter is None else None
+        return job
 
     if b"idempotency-key" in call.headers:
         raise fields.invalid("Idempotency-Key", "it does not cover a bulk submit. Give each job a `key`.")
     checked = check_each("jobs", body.jobs, check)
     with traces.sending(checked) as answers:
-        answers += await call.backend.submitter.many(checked)
+        answers += await call.backend.submitter.many(checked, _request_digest(call, query))
     return BatchResult([ItemResult(str(answer.id), answer.outcome) for answer in answers])
 
 
@@ -150,9 +171,15 @@ def _new_job(
     return job
 
 
-async def _submit(call: Call, job: NewJob) -> Submitted:
+def _request_digest(call: Call, query: SubmitQuery) -> bytes | None:
+    if query.auto_key is None:
+        return None
+    return auto_keys.digest(fields.uuid("auto_key", query.auto_key), call.caller.owner, call.body)
+
+
+async def _submit(call: Call, job: NewJob, request: bytes | None = None) -> Submitted:
     with traces.sending([job]) as answers:
-        answers.append(await call.backend.submitter.one(job))
+        answers.append(await call.backend.submitter.one(job, request))
     return answers[0]
 
 

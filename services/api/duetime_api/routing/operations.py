@@ -20,6 +20,7 @@ class Call:
     caller: Caller
     path: dict[str, str]
     headers: dict[bytes, bytes]
+    body: bytes = b""
 
     def id(self) -> UUID:
         try:

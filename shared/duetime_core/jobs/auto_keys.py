@@ -1,0 +1,86 @@
+"""An automatic key covers one request, so that a client which got no answer can send it again.
+
+A request may be several commits, in several databases. So each shard's part of it has a row of its own, which is
+stored with its jobs and moves with them. A second try puts each job in the same shard. If a part is there already,
+the insert fails whole, and is made again without that part.
+"""
+
+import hashlib
+from collections.abc import Iterator, Sequence
+from datetime import timedelta
+from uuid import UUID
+
+import asyncpg
+
+from duetime._wire.ids import SHARDS
+from duetime._wire.jobs import NewJob
+from duetime_core.db.bookmark import Bookmark
+from duetime_core.db.database import Database, NativeUUID
+from duetime_core.jobs.submit import IN_HALVES, Part, Placed, Submitted
+
+KEPT_FOR = timedelta(hours=1)
+"""By the database's clock. Clients stop trying after half of it."""
+
+BATCH = 2000
+_TIME = slice(6)
+"""The bytes of a version 7 UUID that hold its time."""
+
+
+def digest(key: UUID, owner: str, body: bytes) -> bytes:
+    """Another owner's request, or another body, is another request whatever its key."""
+    hashed = hashlib.sha256(b"%b%b\n" % (key.bytes, owner.encode()))
+    hashed.update(body)
+    return key.bytes[_TIME] + hashed.digest()[:15]
+
+
+def place(jobs: Sequence[NewJob], request: bytes) -> list[Placed]:
+    """Gives each job its shard, and those that have no key their part. `request` is a `digest`.
+
+    Every API process must choose the same shards, including one of another version during an upgrade.
+    """
+    first = second = request[-1] % SHARDS
+    if len(jobs) >= IN_HALVES:
+        first %= SHARDS // 2
+        second = first + SHARDS // 2
+    parts: dict[int, Part] = {}
+    placed, middle = [], len(jobs) // 2
+    for index, job in enumerate(jobs):
+        if (shard := job.shard()) is None:
+            shard = first if index < middle else second
+        if job.key is None and shard not in parts:
+            parts[shard] = Part(request + bytes([shard]))
+        placed.append(Placed(job, shard, parts[shard] if job.key is None else None))
+    return placed
+
+
+def is_repeat(error: Exception) -> bool:
+    return isinstance(error, asyncpg.UniqueViolationError) and error.table_name == "auto_keys"
+
+
+async def stored_earlier(database: Database, placed: Sequence[Placed]) -> dict[int, Submitted]:
+    """The answers for the jobs that an earlier try has stored, by position."""
+    parts = {each.part for each in placed if each.part}
+    rows = await database.fetch("read_auto_keys", digests=[part.digest for part in parts])
+    found = {row["digest"]: row["job_ids"] for row in rows}
+    ids = {part: _unpacked(found[part.digest]) for part in parts if part.digest in found}
+    now = database.clock.now()
+    return {
+        index: Submitted(next(ids[each.part]), "existing", now)
+        for index, each in enumerate(placed)
+        if each.part and each.part in ids
+    }
+
+
+def _unpacked(ids: bytes) -> Iterator[UUID]:
+    return (NativeUUID(ids[start : start + 16]) for start in range(0, len(ids), 16))
+
+
+async def expire(database: Database, bookmark: Bookmark) -> bool:
+    """Removes one batch of old keys. Returns whether there may be more."""
+    with bookmark.scan() as after:
+        [row] = await database.fetch("expire_auto_keys", after=after.at, kept_for=KEPT_FOR, limit=BATCH)
+    if more := row["count"] == BATCH:
+        bookmark.reached(row["last"])
+    else:
+        bookmark.exhausted(row["until"])
+    return bool(more)
