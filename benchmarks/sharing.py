@@ -7,6 +7,7 @@ from benchmarks.harness.command import command
 from benchmarks.harness.results import Results
 from benchmarks.harness.suite import Suite, Workload
 from benchmarks.report.ratios import Ratio, ratio_table
+from benchmarks.report.standings import Comparison, standings
 from benchmarks.report.tables import (
     COUNT,
     MB,
@@ -134,5 +135,13 @@ def summary(results: Results) -> str:
     return table(results, "Workload", SUMMARY, EVERY_SYSTEM)
 
 
+def headline(results: Results) -> str:
+    """The workloads in which a peer is ahead."""
+    rows = [Comparison(row) for row in SUMMARY]
+    return standings(results, rows, [DUETIME], [CELERY, DBOS, GRAPHILE], short=True)
+
+
 if __name__ == "__main__":
-    command(Suite("sharing", WORKLOADS, tables, summary))(prog_name="python -m benchmarks.sharing")
+    command(Suite("sharing", WORKLOADS, tables, summary, headline=headline))(
+        prog_name="python -m benchmarks.sharing"
+    )

@@ -8,6 +8,7 @@ from benchmarks.harness.results import Results
 from benchmarks.harness.suite import Suite, Workload
 from benchmarks.report.chart import bar_chart
 from benchmarks.report.ratios import Ratio, ratio_table
+from benchmarks.report.standings import Comparison, standings
 from benchmarks.report.tables import (
     COUNT,
     MB,
@@ -55,10 +56,11 @@ WORKLOADS = [
     Workload("def-2", spike, 50_000, [DUETIME, RIVER, CELERY], [ALONE], Fleet(handler="threaded"), once_on=[RIVER]),
     Workload("async-2", spike, 50_000, [DUETIME], [ALONE, *ON_POSTGRES]),
     Workload("failing", failing_spike, 50_000, [DUETIME], [ALONE], Fleet(handler="failing")),
+    # By default there is no Kafka, so here it is Postgres alone that stands for Duetime.
     Workload("defaults-async", submit_and_run, 30_000, [DUETIME, ALONE, *PEERS], fleet=DEFAULTS,
-             once_on=[ALONE, CELERY]),
+             once_on=[DUETIME, CELERY]),
     Workload("defaults-def", submit_and_run, 30_000, [DUETIME, ALONE, RIVER, CELERY],
-             fleet=replace(DEFAULTS, handler="threaded"), once_on=[ALONE, RIVER]),
+             fleet=replace(DEFAULTS, handler="threaded"), once_on=[DUETIME, RIVER]),
     Workload("bulk", bulk, 1500, [DUETIME, *ON_POSTGRES], [ALONE], replace(NO_EXECUTORS, sdk=True)),
     Workload("immediate", immediate, 61, [DUETIME, ALONE, *PEERS], once_on=[ALONE, CELERY]),
     Workload("spike-20k", spike, 20_000, [DUETIME, ALONE, *ON_POSTGRES, CEILING]),
@@ -78,10 +80,8 @@ WORKLOADS = [
 # fmt: on
 
 
-def over_peer(what: str, workload: str, peer: str, *targets: float, **how: Any) -> Ratio:
-    return Ratio(
-        f"{what}, over {SYSTEMS[peer].title}", (workload, DUETIME), (workload, peer), *targets, **how
-    )
+def over_peer(what: str, workload: str, peer: str, *targets: float, ours: str = DUETIME, **how: Any) -> Ratio:
+    return Ratio(f"{what}, over {SYSTEMS[peer].title}", (workload, ours), (workload, peer), *targets, **how)
 
 
 def over_own(title: str, above: str, below: str, *targets: float, **how: Any) -> Ratio:
@@ -91,6 +91,10 @@ def over_own(title: str, above: str, below: str, *targets: float, **how: Any) ->
 def lag_is_steady(r: Reading) -> bool:
     return r.value <= 1.25 * r.of(figure="first_lag_ms") + 100
 
+
+PUNCTUAL = (
+    "Jobs each due at its own instant: p99 lateness (Graphile Worker's is the 50 ms poll that we gave it)"
+)
 
 # fmt: off
 RATES = [
@@ -107,8 +111,8 @@ RATES = [
     over_peer("A plain `def` on one executor", "def-1", CELERY, 20),
     over_peer("The same on two", "def-2", CELERY, 20),
     over_peer("The same on two", "def-2", RIVER),
-    *(over_peer("Every default, `async def`", "defaults-async", peer) for peer in PEERS),
-    *(over_peer("Every default, plain `def`", "defaults-def", peer) for peer in (RIVER, CELERY)),
+    *(over_peer("Every default, `async def`", "defaults-async", peer, ours=ALONE) for peer in PEERS),
+    *(over_peer("Every default, plain `def`", "defaults-def", peer, ours=ALONE) for peer in (RIVER, CELERY)),
     *(over_peer("Bulk submit through the SDK", "bulk", peer, 1.5, 2) for peer in ON_POSTGRES),
     *(over_peer("Bulk submit as bare HTTP", "batches", peer, 1, 2) for peer in (GRAPHILE, PGQUEUER)),
     *(over_peer("The same, with keys for Duetime alone", "batches", peer, 1, 2,
@@ -119,7 +123,8 @@ TIMES_AND_COSTS = [replace(ratio, less_is_better=True) for ratio in (
     *(over_peer("Submit until start, idle", "immediate", peer, 1.1, 1, figure="p50_ms") for peer in ON_POSTGRES),
     over_peer("The same, where Redis writes nothing to disk", "immediate", CELERY, figure="p50_ms"),
     over_peer("20,000 due at once: p99 lateness", "spike-20k", GRAPHILE, 1, 0.667, figure="p99_ms"),
-    over_peer("Each due at its own instant: p99 lateness", "punctual", GRAPHILE, 0.5, figure="p99_ms"),
+    Ratio("Each due at its own instant: p99 lateness, over Graphile Worker with the 50 ms poll that we gave it",
+          ("punctual", DUETIME), ("punctual", GRAPHILE), 0.5, figure="p99_ms"),
     over_own("CPU per job in the spike of 200,000, over that of 20,000", "spike-200k", "spike-20k", 1.3,
              figure="us_per_job"),
     over_own("Time for 200,000 jobs in 100,000 groups, over 10,000 groups", "groups-100k", "groups-10k", 1.2,
@@ -141,7 +146,7 @@ SPEED = [
     Row("20,000 jobs due in one instant: p99 lateness", "spike-20k", "p99_ms", WHOLE_MS),
     Row("20,000 schedules due in one second: p99 lateness", "schedules", "p99_ms", WHOLE_MS,
         under(2000, "2 s")),
-    Row("Jobs each due at its own instant: p99 lateness", "punctual", "p99_ms", MS, aim=at_most(10, "10 ms")),
+    Row(PUNCTUAL, "punctual", "p99_ms", MS, aim=at_most(10, "10 ms")),
     Row("The same: early starts, in all rounds", "punctual", "early", COUNT, at_most(0, "none")),
     Row("Submitted for now, on an idle system: median until start", "immediate", "p50_ms", MS,
         at_most(25, "25 ms"), at_most(10, "10 ms")),
@@ -184,21 +189,30 @@ COST = [
     Row("Idle: an executor's", "idle", "idle_percent.executors", PERCENT, under(3, "3%")),
     Row("Idle: Postgres's", "idle", "idle_percent.postgres", PERCENT),
 ]
-SUMMARY = [
-    Row("200,000 jobs due in one instant: jobs finished", "spike-200k", "jobs_per_s", RATE),
-    Row("200,000 jobs due in one instant: slowest run", "spike-200k", "jobs_per_s", RATE, pick=min),
-    Row("200,000 jobs due in one instant: fastest run", "spike-200k", "jobs_per_s", RATE, pick=max),
-    Row("20,000 jobs due in one instant: p99 lateness", "spike-20k", "p99_ms", WHOLE_MS),
-    Row("Jobs each due at its own instant: p99 lateness", "punctual", "p99_ms", MS),
-    Row("A job for now, on an idle system: median time until it starts", "immediate", "p50_ms", MS),
-    Row("Submitting in batches of 1,000", "batches", "jobs_per_s", RATE),
-    Row("Submitting one job a request, to one API process", "singles", "jobs_per_s", RATE),
-    Row("Submitting and running at once, for two minutes (peers: 30 s)", "sustained", "jobs_per_s", RATE),
+COMPARISONS = [
+    Comparison(Row("200,000 jobs due in one instant", "spike-200k", "jobs_per_s", RATE), leading=True),
+    Comparison(Row("20,000 due in one instant: p99 lateness", "spike-20k", "p99_ms", WHOLE_MS), less_is_better=True),
+    Comparison(Row(PUNCTUAL, "punctual", "p99_ms", MS), leading=True, less_is_better=True),
+    Comparison(Row("50,000 plain `def` jobs in one instant, on one executor", "def-1", "jobs_per_s", RATE)),
+    Comparison(Row("50,000 plain `def` jobs in one instant, on two executors", "def-2", "jobs_per_s", RATE)),
+    Comparison(Row("Every default, submitted and run: `async def`", "defaults-async", "jobs_per_s", RATE),
+               leading=True, ours=ALONE),
+    Comparison(Row("Every default, submitted and run: plain `def`", "defaults-def", "jobs_per_s", RATE),
+               leading=True, ours=ALONE),
+    Comparison(Row("Submitting and running at once", "sustained", "jobs_per_s", RATE), leading=True),
+    Comparison(Row("Submitting and running at once for two minutes", "sustained-long", "jobs_per_s", RATE)),
+    Comparison(Row("Submitting in bulk, through the SDK", "bulk", "jobs_per_s", RATE)),
+    Comparison(Row("Submitting in bulk, as bare HTTP", "batches", "jobs_per_s", RATE)),
+    Comparison(Row("Submitting in bulk, with keys of your own", "batches", "keyed.jobs_per_s", RATE)),
+    Comparison(Row("Submitting one job a request, to one API process", "singles", "jobs_per_s", RATE)),
+    Comparison(Row("A job for now, on an idle system: median time until it starts", "immediate", "p50_ms", MS),
+               less_is_better=True),
 ]
 PANELS = [
     Row("200,000 jobs due in one instant: jobs a second (more is better)", "spike-200k", "jobs_per_s", COUNT),
     Row("20,000 jobs due in one instant: p99 lateness (less is better)", "spike-20k", "p99_ms", WHOLE_MS),
-    Row("Jobs each due at its own instant: p99 lateness (less is better)", "punctual", "p99_ms", MS),
+    Row("Each at its own instant: p99 lateness (less is better; our Graphile Worker polls every 50 ms)",
+        "punctual", "p99_ms", MS),
 ]
 # fmt: on
 
@@ -214,7 +228,15 @@ def tables(results: Results) -> str:
 
 
 def summary(results: Results) -> str:
-    return table(results, "Workload", SUMMARY, [DUETIME, ALONE, *PEERS])
+    return standings(results, COMPARISONS, [DUETIME, ALONE], PEERS)
 
 
-SUITE = Suite("speed", WORKLOADS, tables, summary, lambda results: bar_chart(results, PANELS, EVERY_SYSTEM))
+def headline(results: Results) -> str:
+    return standings(results, COMPARISONS, [DUETIME], PEERS, short=True)
+
+
+def chart(results: Results) -> str:
+    return bar_chart(results, PANELS, EVERY_SYSTEM)
+
+
+SUITE = Suite("speed", WORKLOADS, tables, summary, chart, rounds=3, headline=headline)

@@ -19,7 +19,7 @@ FOR_CHORDS = FLEET.handler == "with_then"
 COMPUTING = FLEET.handler == "computing"
 
 app = Celery("bench", broker=sys.argv[2], backend=sys.argv[2] if FOR_CHORDS else None)
-if not COMPUTING:
+if FOR_CHORDS:
     app.conf.worker_prefetch_multiplier = 128  # As Celery's guide advises for short tasks.
 
 

@@ -35,6 +35,9 @@ class Suite:
     # The few figures that the manual shows, if any.
     summary: Callable[[Results], str] | None = None
     chart: Callable[[Results], str] | None = None
+    # Only a trial may have another number.
     rounds: int = 3
     # Its tables are the comparison with other revisions. In any other suite, --baseline makes a trial.
     compares_revisions: bool = False
+    # The table for the project's README, if any.
+    headline: Callable[[Results], str] | None = None

@@ -6,8 +6,10 @@ from benchmarks.harness.results import Results
 from benchmarks.harness.suite import Suite
 
 
-def publish(suite: Suite, results: Results, full_page: Path, manual_page: Path) -> None:
+def publish(suite: Suite, results: Results, full_page: Path, manual_page: Path, front_page: Path) -> None:
     _write_section(suite, full_page, [suite.tables(results), f"{_machine(results)}\n{_runs(results)}"])
+    if suite.headline:
+        _write_section(suite, front_page, [suite.headline(results)])
     if not suite.summary:
         return
     parts = [suite.summary(results), _machine(results)]
@@ -31,9 +33,23 @@ def _write_section(suite: Suite, page: Path, parts: list[str]) -> None:
 
 
 def _machine(results: Results) -> str:
-    hardware = ", ".join(results.machine.values())
-    versions = ", ".join(f"{name} {version}" for name, version in sorted(results.versions.items()))
-    return f"Hardware, shared by the servers, the workers and the load: {hardware}.\nVersions: {versions}."
+    """Earlier sittings are named only if their hardware or a version was different."""
+    versions, others = dict(results.versions), []
+    for sitting in results.earlier:
+        if sitting.machine == results.machine and sitting.versions | versions == versions | sitting.versions:
+            versions |= sitting.versions
+        else:
+            workloads = ", ".join(f"`{name}`" for name in sitting.workloads)
+            others.append(
+                f"Measured at another time: {workloads}.\n{_setup(sitting.machine, sitting.versions)}"
+            )
+    return "\n\n".join([_setup(results.machine, versions), *others])
+
+
+def _setup(machine: dict[str, str], versions: dict[str, str]) -> str:
+    hardware = ", ".join(machine.values())
+    software = ", ".join(f"{name} {version}" for name, version in sorted(versions.items()))
+    return f"Hardware, shared by the servers, the workers and the load: {hardware}.\nVersions: {software}."
 
 
 def _runs(results: Results) -> str:

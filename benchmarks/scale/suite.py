@@ -219,4 +219,10 @@ def summary(results: Results) -> str:
     return "\n\n".join(parts)
 
 
-SUITE = Suite("scale", WORKLOADS, tables, summary)
+def headline(results: Results) -> str:
+    shown = {("hourly", "p99_ms"), ("huge-spike", "seconds"), ("top-of-hour", "seconds")}
+    rows = [row for row in SUMMARY if (row.workload, row.figure) in shown and cell(results, row, "duetime")]
+    return table(results, "At scale", rows, KAFKA)
+
+
+SUITE = Suite("scale", WORKLOADS, tables, summary, headline=headline)

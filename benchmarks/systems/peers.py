@@ -105,8 +105,8 @@ class Celery(Peer):
 
     name = "celery"
     title = "Celery"
-    load_rate = 1200
-    longest_backlog = 4000
+    load_rate = 700
+    longest_backlog = 2000
     warm_up_jobs = 300
     _release: asyncio.Task[None] | None = None
 
