@@ -3,7 +3,6 @@
 import contextlib
 import random
 import time
-import traceback
 from typing import Any
 from uuid import UUID
 
@@ -18,6 +17,7 @@ from duetime_core.db.database import Row
 from duetime_core.jobs.outcomes import Kind, storable
 from duetime_core.jobs.retries import backoff
 from duetime_executor.leases.held import StopReason
+from duetime_executor.running import tracebacks
 
 Ending = tuple[Kind, str | None, str | None, float]
 """The last four fields of an `Outcome`."""
@@ -127,8 +127,10 @@ def _describe(error: BaseException | None, cause: str | None = None) -> str:
         while frames and str(frames.tb_frame.f_globals.get("__package__")).partition(".")[0] in _OURS:
             frames = frames.tb_next
         with contextlib.suppress(Exception):
-            notes = [f"{note}\n" for note in getattr(error, "__notes__", ())]
-            details = "".join(traceback.format_exception(type(error), error, frames) if frames else notes)
+            if frames:
+                details = tracebacks.format_exception(error, frames)
+            else:
+                details = "".join(f"{note}\n" for note in getattr(error, "__notes__", ()))
     return storable(f"{cause}\n\n{details}".strip())
 
 
