@@ -74,11 +74,11 @@ async def finish(database: Fetcher, outcomes: Sequence[Outcome]) -> Finished:
             await _hold_limits(database, holding)
         for row in await _finish_otherwise(database, others):
             status = row["status"]
-            finished.count(row["outcome"] if status == "waiting" else status, row)
+            finished.count(row["outcome"] if status == "waiting" else status, row, row["count"])
             if status == "waiting":
                 finished.waiting.add(Lane(row["queue"], row["urgency"]), row["run_at"])
             elif status == "dead":
-                finished.deaths.append(Death(row["id"], row["type"], row["error"] or ""))
+                finished.deaths.append(Death(row["dead_id"], row["type"], row["error"] or ""))
     finished.stale = len(outcomes) - finished.by_type.total()
     return finished
 

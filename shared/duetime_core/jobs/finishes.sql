@@ -47,13 +47,15 @@ WITH reported AS MATERIALIZED (
                 ) || @blame_fields) END AS attempts
     FROM unnest(:ids::uuid[], :fences::integer[], :tokens::bigint[], :kinds::text[], :errors::text[],
                 :delays::float8[]) AS o (id, fence, token, kind, error, delay),
-         CAST(CASE o.kind WHEN 'shared_crash' THEN 'crashed' WHEN 'stuck' THEN 'timed_out'
-                          WHEN 'not_called' THEN 'released' WHEN 'snoozed_limit' THEN 'snoozed'
-                          ELSE o.kind END AS text) AS outcome,
-         CAST(o.kind NOT IN ('unknown_type', 'not_called') AS boolean) AS called,
          LATERAL (SELECT * FROM duetime.jobs WHERE id = o.id AND fence = o.fence AND token = o.token FOR UPDATE) AS j,
-         CAST(o.kind IN ('failed', 'timed_out', 'stuck', 'crashed', 'rejected')
-              OR o.kind = 'shared_crash' AND j.max_attempts = 1 AS boolean) AS spent
+         LATERAL (
+             SELECT CASE o.kind WHEN 'shared_crash' THEN 'crashed' WHEN 'stuck' THEN 'timed_out'
+                                WHEN 'not_called' THEN 'released' WHEN 'snoozed_limit' THEN 'snoozed'
+                                ELSE o.kind END AS outcome,
+                    o.kind NOT IN ('unknown_type', 'not_called') AS called,
+                    o.kind IN ('failed', 'timed_out', 'stuck', 'crashed', 'rejected')
+                    OR o.kind = 'shared_crash' AND j.max_attempts = 1 AS spent
+         ) AS meaning
 ), waiting AS (
     UPDATE duetime.jobs AS j
     SET token = NULL, claimed = false, admitted = false, run_at = r.run_at, attempts = r.attempts,
@@ -74,9 +76,10 @@ WITH reported AS MATERIALIZED (
     SELECT ARRAY[id] AS ids, fence, token, status, NULL::text AS result, error, attempts
     FROM reported WHERE status <> 'waiting'
 ), @end_jobs
-SELECT id, outcome, status, queue, urgency, type, owner, admitted, run_at,
-       CASE WHEN status = 'dead' THEN error END AS error
-FROM reported;
+-- Each death has a row of its own.
+SELECT CASE WHEN status = 'dead' THEN id END AS dead_id, outcome, status, queue, urgency, type, owner, count(*),
+       bool_or(admitted) AS admitted, min(run_at) AS run_at, min(error) FILTER (WHERE status = 'dead') AS error
+FROM reported GROUP BY dead_id, outcome, status, queue, urgency, type, owner;
 
 -- name: end_jobs
 -- The one way to end a job, as the tail of a WITH clause. It takes
