@@ -113,6 +113,32 @@ async def test_a_failed_handlers_locals_are_freed_without_the_garbage_collector(
         gc.enable()
 
 
+async def test_a_flood_of_failures_holds_few_exceptions_and_leaves_no_job_without_a_thread(monkeypatch):
+    monkeypatch.setattr("duetime._calling.threads._FAILURES_GATHER_FOR", 0)
+    threads, together, job = Threads(100), threading.Barrier(3, timeout=20), testing.make_job("any", None)
+    held, sizes = weakref.WeakSet(), []
+
+    def fail(job):
+        large = threading.Event()
+        held.add(large)
+        sizes.append(len(held))
+        raise KeyError
+
+    async def attempt(function):
+        try:
+            return await threads.call(function, job)
+        except KeyError:
+            return -1
+
+    results = await asyncio.gather(*map(attempt, [*[fail] * 500, *[lambda job: together.wait()] * 3]))
+    used = len(threads._threads)
+    threads.close()
+
+    assert sorted(results) == [*[-1] * 500, 0, 1, 2]
+    assert used < 50
+    assert max(sizes) <= 8 + used
+
+
 def test_a_log_format_can_name_the_job_in_a_test_too(caplog):
     app = App()
     app.handler("greet")(lambda job: logging.getLogger("shop").warning("hello"))

@@ -3,29 +3,31 @@
 import asyncio
 import contextvars
 import threading
+import time
 from collections import deque
 from collections.abc import Callable
 from queue import SimpleQueue
 from typing import Any
+
+from msgspec import Struct
 
 from duetime._calling import forks
 from duetime.job import Job
 
 _MOST_FAILURES = 8
 """An exception holds its handler's locals. While this many wait for the loop, no thread takes new work."""
+_FAILURES_GATHER_FOR = 0.005
+"""That holds only once the first has waited this long. Quicker handlers have had no time to fill much memory."""
 
 
-class _Work:
-    __slots__ = ("context", "ended", "error", "function", "job", "result", "waiter")
-
-    def __init__(
-        self, function: Callable[[Job[Any]], Any], job: Job[Any], waiter: asyncio.Future[None]
-    ) -> None:
-        self.function, self.job, self.waiter = function, job, waiter
-        self.context = contextvars.copy_context()
-        self.ended = False
-        self.result: Any = None
-        self.error: BaseException | None = None
+class _Work(Struct):
+    function: Callable[[Job[Any]], Any]
+    job: Job[Any]
+    context: contextvars.Context
+    waiter: asyncio.Future[None]
+    ended: bool = False
+    result: Any = None
+    error: BaseException | None = None
 
 
 class Threads:
@@ -33,24 +35,24 @@ class Threads:
 
     Waking a thread or the loop costs more than a short handler does. So only one thread is woken at a time. It
     wakes the next before it runs anything, in case its handler blocks, and otherwise works through the queue. The
-    loop is woken once for all the results that have gathered. A thread calls `before_each` before every handler.
+    loop is woken once for all the results that have gathered.
     """
 
-    def __init__(self, limit: int, before_each: Callable[[], None] = lambda: None) -> None:
-        self.limit, self._before_each = limit, before_each
+    def __init__(self, limit: int) -> None:
+        self.limit = limit
         self._loop = asyncio.get_running_loop()
         self._queue: deque[_Work] = deque()
         self._results: deque[_Work] = deque()
         self._threads: list[threading.Thread] = []
         self._wake_ups: SimpleQueue[None] = SimpleQueue()
         self._lock = threading.Lock()
-        self._fewer_failures = threading.Condition(self._lock)
         self._idle = self._unfinished = self._failures = 0
-        self._waking = self._delivering = self._closed = False
+        self._failing_since = 0.0
+        self._waking = self._delivering = self._paused = self._closed = False
 
     async def call(self, function: Callable[[Job[Any]], Any], job: Job[Any]) -> Any:
         """A thread cannot be cancelled, so this returns only when the function has really ended."""
-        work = _Work(function, job, self._loop.create_future())
+        work = _Work(function, job, contextvars.copy_context(), self._loop.create_future())
         if not self._threads:
             self._add_thread()  # If the system refuses, this attempt fails. Later ones can wait for this thread.
         self._unfinished += 1
@@ -74,11 +76,13 @@ class Threads:
             # The exception's traceback refers to this frame, and that cycle would keep the handler's locals in memory.
             work.error = None
 
+    def before_each(self, job: Job[Any]) -> None:
+        """For subclasses. It runs in the thread that is about to call this job's handler."""
+
     def close(self) -> None:
         """Waits for the threads to exit, unless one of them still runs a handler."""
         with self._lock:
             self._closed = True
-            self._fewer_failures.notify_all()
         for _ in self._threads:
             self._wake_ups.put(None)
         if not self._unfinished:
@@ -93,7 +97,7 @@ class Threads:
 
     def _wake_one(self) -> None:
         with self._lock:
-            if self._waking or self._closed:
+            if self._waking or self._closed or self._paused:
                 return
             if not self._idle and len(self._threads) < self.limit:
                 try:
@@ -115,24 +119,21 @@ class Threads:
 
     def _run_next(self) -> bool:
         with self._lock:
-            while self._failures >= _MOST_FAILURES and not self._closed:
-                self._fewer_failures.wait()
-            if not self._queue:
+            if not self._queue or (self._paused and not self._closed):
                 self._idle += 1
                 return False
             work = self._queue.popleft()
         if self._queue and not self._waking:
             self._wake_one()
-        self._before_each()
         try:
+            self.before_each(work.job)
             work.result = work.context.run(work.function, work.job)
         except BaseException as error:
             work.error = error
         if forks.in_child:
             forks.end_child(work.error)
         if work.error is not None:
-            with self._lock:
-                self._failures += 1
+            self._count_failure()
         self._results.append(work)
         del work  # A traceback holds this frame too.
         if not self._delivering:
@@ -153,7 +154,19 @@ class Threads:
         if failures:  # This runs after the tasks that were just woken, which let go of the exceptions.
             self._loop.call_soon(self._forget_failures, failures)
 
+    def _count_failure(self) -> None:
+        with self._lock:
+            now = time.monotonic()
+            if not self._failures:
+                self._failing_since = now
+            self._failures += 1
+            if self._failures >= _MOST_FAILURES and now - self._failing_since >= _FAILURES_GATHER_FOR:
+                self._paused = True
+
     def _forget_failures(self, count: int) -> None:
         with self._lock:
             self._failures -= count
-            self._fewer_failures.notify_all()
+            if self._failures < _MOST_FAILURES:
+                self._paused = False
+        if self._queue:
+            self._wake_one()

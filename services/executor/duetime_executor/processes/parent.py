@@ -6,8 +6,6 @@ import os
 import signal
 import socket
 import sys
-from collections.abc import Callable
-from functools import partial
 from typing import Any
 
 import msgspec
@@ -51,12 +49,9 @@ class NotedThreads(Threads):
     """Threads that note on the board which job they run."""
 
     def __init__(self, limit: int, board: Board) -> None:
-        super().__init__(limit, before_each=collector.check_in_thread)
+        super().__init__(limit)
         self._note = board.note_thread
 
-    def call(self, function: Callable[[Job[Any]], Any], job: Job[Any]) -> Any:
-        return super().call(partial(self._call_noted, function), job)
-
-    def _call_noted(self, function: Callable[[Job[Any]], Any], job: Job[Any]) -> Any:
+    def before_each(self, job: Job[Any]) -> None:
+        collector.check_in_thread()
         self._note(job.id)
-        return function(job)

@@ -28,8 +28,11 @@ from duetime_executor.running import endings, progress
 from duetime_executor.running.calling import HandlerCaller
 from duetime_executor.running.pool import Pool
 
-AT_ONCE = 64
-"""Tasks are made a few at a time, so that each runs while it is still in the processor's cache."""
+AT_ONCE = 128
+"""Tasks are made a few at a time, so that each runs while it is still in the processor's cache.
+
+It is above the default concurrency, so that a whole start passes to the handlers' threads, and back, in one go.
+"""
 
 _ALIKE = itemgetter(3, 6, 7, 15, 16)
 """Of `started_columns`. What follows from these is worked out once for neighbouring rows that share them."""
