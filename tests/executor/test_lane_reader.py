@@ -1,14 +1,11 @@
 """How a lane's hints and the pull share the starts."""
 
-import asyncio
 from datetime import UTC, datetime
 
 import pytest
 
-from duetime._wire.lanes import Lane
-from duetime_core.db import notices
 from duetime_core.hints import messages
-from duetime_core.jobs import submit
+from duetime_core.jobs import looks, submit
 from duetime_core.jobs.starts import Start
 from duetime_executor.intake import lane_reader
 from duetime_executor.intake.lane_reader import LaneReader
@@ -27,8 +24,13 @@ def reader(desk, link):
     return LaneReader(desk.database, LANE, hinted=lambda: link["up"], changed=lambda: None)
 
 
-async def step(desk, reader, limit=10):
+async def step(desk, reader, limit=10, look=True):
     """One pass of an executor's intake. Gives the ids that it started."""
+    if reader.has_work(now := desk.database.clock.time()):
+        reader.pull_soon(now)
+    elif look:
+        found = await looks.first_waiting(desk.database, {LANE: reader.seen_until}, ["note"])
+        reader.saw(found.get(LANE), now)
     if not reader.has_work(desk.database.clock.time()):
         return []
     rows = await reader.take(Start(LANE, "a", 30), limit)
@@ -46,12 +48,12 @@ async def test_hints_have_a_head_start_only_while_the_link_is_up(desk, reader, l
     assert await eventually(lambda: step(desk, reader), 5) == [id]
 
 
-async def test_the_head_start_is_waived_for_a_job_that_would_expire_in_it(desk, reader, monkeypatch):
-    monkeypatch.setattr(lane_reader, "PULL_EVERY", 3600)  # So it starts only if the reader wakes for it.
+async def test_the_head_start_is_waived_for_a_job_that_would_expire_in_it(desk, reader):
     id = await desk.submit(delay=0.2, expires_after=0.9)
     await desk.submit(delay=0.5, expires_after="1m")
 
-    assert await eventually(lambda: step(desk, reader), 5) == [id]
+    # With no look, it starts only if the reader wakes for it.
+    assert await eventually(lambda: step(desk, reader, look=False), 5) == [id]
     assert reader.next_work() > desk.database.clock.time() + 60
 
 
@@ -76,26 +78,3 @@ async def test_a_trickle_of_hints_for_backdated_jobs_does_not_hold_the_pull_back
         return lost in await step(desk, reader)  # So each pull finds a hint waiting.
 
     await eventually(start_another, 8)
-
-
-async def test_an_executor_hears_of_every_job_without_hints_and_of_short_lived_ones_with_them(desk, link):
-    heard, alive, low = [], asyncio.Event(), Lane("default", "low")
-    listening = asyncio.create_task(
-        notices.listen(desk.database, heard.extend, alive.set, lambda: link["up"])
-    )
-    await alive.wait()
-    await desk.submit(delay=1, expires_after="1m")
-    await desk.submit(delay=1, expires_after=2, urgency="low")
-    notifier = notices.Notifier(desk.database)
-
-    def tell_and_hear(lane):
-        notifier.tell(notices.Due({LANE: desk.store.now(), low: desk.store.now()}))
-        return lane in heard
-
-    try:
-        await eventually(lambda: tell_and_hear(low), 5)
-        assert set(heard) == {low}
-        link["up"] = False
-        await eventually(lambda: tell_and_hear(LANE), 5)
-    finally:
-        listening.cancel()

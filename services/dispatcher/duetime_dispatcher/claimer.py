@@ -31,8 +31,19 @@ class Claimer:
 
     def hear(self, due: Due) -> None:
         for run_at in due.values():
+            self.expect(run_at)
+
+    def expect(self, run_at: datetime) -> None:
+        if run_at <= self._database.clock.now() + SOON:
             self._near.rewind(run_at)
-        self.alarm.ring()
+            self.alarm.ring()
+
+    def must_reload(self) -> bool:
+        return bool(self._membership.gained)
+
+    def shards(self) -> int:
+        """The mask of those in which it can claim now."""
+        return claims.mask(self._membership.shards) if self._hinter.can_publish() else 0
 
     async def step(self) -> float:
         if not (self._membership.shards and self._hinter.can_publish()):

@@ -6,16 +6,10 @@ from uuid import UUID
 from duetime_core.db.database import Database
 from duetime_core.db.notices import Notifier
 from duetime_core.flow import debounce
-from duetime_core.runtime.loops import Loops
 
 POLL = 0.1
 STUCK_POLL = 1.0
 """That look reads the successor of every running job."""
-
-
-def start(loops: Loops, database: Database, notifier: Notifier) -> None:
-    loops.run(f"debounce {database.name}", Debouncer(database, notifier, debounce.unmerged, POLL).step)
-    loops.run(f"successors {database.name}", Debouncer(database, notifier, debounce.stuck, STUCK_POLL).step)
 
 
 class Debouncer:

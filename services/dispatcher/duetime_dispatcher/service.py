@@ -6,12 +6,15 @@ import socket
 from functools import partial
 
 from duetime.errors import Unavailable
+from duetime_core.db import notices
 from duetime_core.db.cluster import Store
 from duetime_core.db.database import Database
-from duetime_core.db.notices import Due, Notifier
+from duetime_core.db.notices import Due, Listener, Notifier
 from duetime_core.fleet import presence
+from duetime_core.fleet.chores import Chore
+from duetime_core.flow import debounce
 from duetime_core.hints.publisher import Publisher
-from duetime_core.runtime.loops import Loops
+from duetime_core.runtime.loops import Alarm, Loops, Step
 from duetime_core.runtime.service import Service
 from duetime_core.settings import Settings
 from duetime_core.telemetry import activity, metrics
@@ -20,7 +23,9 @@ from duetime_dispatcher.admitter import Admitter
 from duetime_dispatcher.backfiller import Backfiller
 from duetime_dispatcher.batch_keeper import BatchFinisher, BatchKeeper
 from duetime_dispatcher.claimer import Claimer
+from duetime_dispatcher.debouncer import Debouncer
 from duetime_dispatcher.hinter import Hinter
+from duetime_dispatcher.lookout import Lookout
 from duetime_dispatcher.membership import Membership
 from duetime_dispatcher.parker import Parker
 from duetime_dispatcher.retention import DeadRetention, Retention
@@ -67,11 +72,27 @@ def _start_loops(
     loops, notifier = service.loops, Notifier(database)
     membership = Membership(database, service.name, publisher)
     loops.run(f"shards {database.name}", membership.step)
-    loops.run(f"ticker {database.name}", Ticker(database, membership, notifier).step)
-    loops.run(f"backfills {database.name}", Backfiller(database, notifier).step)
+    claimer = None
+    if publisher:
+        hinter = Hinter(database, membership, publisher)
+        claimer = Claimer(database, membership, hinter)
+        loops.run(f"hints {database.name}", hinter.step, hinter.alarm)
+    lookout = Lookout(database, claimer)
+    loops.run(f"look {database.name}", lookout.step)
+
+    def run_for(chore: Chore, name: str, step: Step, alarm: Alarm | None = None) -> None:
+        loops.run(f"{name} {database.name}", *lookout.when(chore, step, alarm))
+
+    if claimer:
+        run_for("claims", "claim", claimer.step, claimer.alarm)
+    run_for("ticks", "ticker", Ticker(database, membership, notifier).step)
+    run_for("backfills", "backfills", Backfiller(database, notifier).step)
     loops.run(f"sweep {database.name}", Sweeper(database, notifier).step)
-    loops.run(f"sequences {database.name}", Sequencer(database).step)
-    debouncer.start(loops, database, notifier)
+    run_for("sequences", "sequences", Sequencer(database).step)
+    run_for("merges", "debounce", Debouncer(database, notifier, debounce.unmerged, debouncer.POLL).step)
+    run_for(
+        "successors", "successors", Debouncer(database, notifier, debounce.stuck, debouncer.STUCK_POLL).step
+    )
     loops.run(f"prune {database.name}", partial(upkeep.prune, database))
 
     def holds_first_shard() -> bool:
@@ -82,28 +103,23 @@ def _start_loops(
     loops.run(f"dead retention {database.name}", dead_retention.step)
     loops.run(f"zones {database.name}", upkeep.Rezoner(database).step)
     batches = BatchKeeper(service.store, database, finisher, holds_first_shard)
-    loops.run(f"count batches {database.name}", batches.fold)
-    loops.run(f"cancel batches {database.name}", batches.cancel)
+    run_for("batch_changes", "count batches", batches.fold)
+    run_for("cancelled_batches", "cancel batches", batches.cancel)
     loops.run(f"expire batches {database.name}", partial(batches.expire, settings.retention))
     parker = Parker(database, notifier, holds_first_shard)
-    loops.run(f"park {database.name}", parker.step, parker.alarm)
-    loops.run(f"types {database.name}", TypeParker(database, notifier, holds_first_shard).step)
+    run_for("rules", "park", parker.step, parker.alarm)
+    run_for("types", "types", TypeParker(database, notifier, holds_first_shard).step)
     admitters.append(admitter := Admitter(service.store, database, lambda shard: shard in membership.shards))
-    loops.run(f"admit {database.name}", admitter.step, admitter.alarm)
-    listeners = [parker.hear]
-    if publisher:
-        hinter = Hinter(database, membership, publisher)
-        claimer = Claimer(database, membership, hinter)
-        loops.run(f"hints {database.name}", hinter.step, hinter.alarm)
-        loops.run(f"claim {database.name}", claimer.step, claimer.alarm)
-        listeners.append(claimer.hear)
+    run_for("rules", "admit", admitter.step, admitter.alarm)
 
     def hear(due: Due) -> None:
-        for listener in listeners:
-            listener(due)
+        parker.hear(due)
+        if claimer:
+            lookout.open("claims")
+            claimer.hear(due)
 
     def admit(type: str) -> None:
         for each in admitters:  # A job's database need not be its limit's home.
             each.hear(type)
 
-    service.listen_for_notices(database, hear, admit=admit)
+    service.listen(Listener(database, {notices.DUE: notices.of_due(hear), notices.PERMITS: admit}))

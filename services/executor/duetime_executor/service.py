@@ -12,7 +12,6 @@ from duetime.errors import Unavailable
 from duetime_core.db.cluster import Store
 from duetime_core.db.database import Database
 from duetime_core.fleet import presence
-from duetime_core.flow import unhandled
 from duetime_core.hints.consumer import Consumer
 from duetime_core.runtime.loops import Loops
 from duetime_core.runtime.service import Service
@@ -22,6 +21,7 @@ from duetime_core.telemetry.metrics import expect_outcomes, kafka_up
 from duetime_executor import built_in, declaring, drain, metrics
 from duetime_executor.intake.hint_router import HintRouter
 from duetime_executor.intake.lane_reader import LaneReader
+from duetime_executor.intake.lookout import Lookout
 from duetime_executor.intake.permit_watch import PermitWatch
 from duetime_executor.intake.queue_finder import QueueFinder
 from duetime_executor.intake.starter import Starter
@@ -39,8 +39,8 @@ from duetime_executor.running.runner import Runner
 from duetime_executor.running.stalls import Stalls
 from duetime_executor.settings import ExecutorSettings
 
-_REPORT_EVERY = 1.0
-_REPORT_LASTS = 5.0
+_REPORT_EVERY, _REPORT_AMONG_MANY_EVERY = 1.0, 2.0
+_REPORT_MAY_BE_LATE = 4.0
 _THREADS_WITH_DJANGO = 20
 """For all processes together. Each thread holds a connection, and a stock Postgres has only 100."""
 
@@ -151,7 +151,9 @@ class Executor:
             starter.finisher.batcher.start(loops, f"finish {database.name}")
             self._reporting.append(loops.run(f"presence {database.name}", partial(self._report, database)))
             loops.run(f"dead hooks {database.name}", partial(declare, database))
-            service.listen_for_notices(database, starter.hear, self._relies_on_hints)
+            lookout = Lookout(database, starter, self._runner.types, self._relies_on_hints)
+            loops.run(f"look {database.name}", lookout.step)
+            service.listen(lookout.listener)
             loops.run(f"permits {database.name}", PermitWatch(database, self._runner, starter.hear).step)
 
     async def wait_for_the_end(self) -> None:
@@ -203,7 +205,9 @@ class Executor:
 
         for database, starter in self._starters.items():
             changed = partial(_tell_both, router, starter)
-            router.readers[database] = LaneReader(database, lane, hinted=hinted, changed=changed)
+            router.readers[database] = LaneReader(
+                database, lane, hinted=hinted, changed=changed, on_duty=starter.shifts.on_duty
+            )
             starter.serve(router.readers[database])
         if consumer:
             kafka_up.labels(str(lane)).set_function(linked)
@@ -224,23 +228,26 @@ class Executor:
         if self._registered.get(database) != (lanes := self._lanes.copy()):
             await presence.register_lanes(database, lanes)
             self._registered[database] = lanes
-        await presence.report(
+        shifts = self._starters[database].shifts
+        every = _REPORT_AMONG_MANY_EVERY if shifts.are_many else _REPORT_EVERY
+        broker = self._all_hinted() if self._consumers else None
+        others = await presence.report_executor(
             database,
-            "executor",
             self._service.name,
-            _REPORT_LASTS,
+            every + _REPORT_MAY_BE_LATE,
+            lanes,
+            self._runner.types,
             queues=self._queues,
             urgencies=self._options.urgencies,
-            types=self._runner.types,
             concurrency=self._options.concurrency,
             running=self._runner.running(),
             draining=self._link.leaving.is_set(),
-            broker=self._all_hinted() if self._consumers else None,
+            broker=broker,
+            was_full=shifts.was_full(database.clock.time()),
         )
-        if self._consumers:
-            mixed = await unhandled.mixed_lanes(database, self._runner.types)
-            self._mixed = mixed.intersection(self._lanes)
-        return _REPORT_EVERY
+        self._mixed = others.mixed.intersection(self._lanes)
+        shifts.arrange(others.peers, hinted=bool(broker) and not self._mixed)
+        return every
 
 
 def _tell_both(router: HintRouter, starter: Starter) -> None:

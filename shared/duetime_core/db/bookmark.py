@@ -51,9 +51,9 @@ class Pace:
 
 
 class Bookmark:
-    def __init__(self) -> None:
+    def __init__(self, shortest_gap: float = 0.4) -> None:
         self._position = START
-        self._restarts = Pace()
+        self._restarts = Pace(shortest_gap)
         self._rewound: Position | None = None
 
     @contextmanager

@@ -3,7 +3,7 @@
 import asyncio
 import contextlib
 import time
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Mapping
 from datetime import datetime, timedelta
 from typing import NoReturn
 
@@ -14,14 +14,16 @@ from duetime.errors import Unavailable
 from duetime_core.db.database import Database, Fetcher, Session, as_json, read_clock
 
 SOON = timedelta(seconds=2)
-"""Anything later is found in time by polling."""
+"""A job that is due by then is handled at once. Later ones are gathered into batches."""
 
-_CHANNEL, _SHORT_LIVED_CHANNEL = "duetime", "duetime_short_lived"
-_PULL_CHANNEL, _PERMITS_CHANNEL = "duetime_pull", "duetime_permits"
+DUE, SHORT_LIVED = "duetime", "duetime_short_lived"
+PULL, PERMITS = "duetime_pull", "duetime_permits"
+
+_TOO_SOON_TO_POLL = timedelta(seconds=0.25)
 _MOST_LANES = 60  # The payload of a NOTIFY is limited to 8,000 bytes.
 _GAP = 0.002
-_PING_EVERY = 5.0
-_LOOK_EVERY = 0.2
+_PING_EVERY, _PATIENCE = 15.0, 5.0
+_CHECK_EVERY = 0.2
 _decode = msgspec.json.Decoder(list[tuple[Lane, datetime]]).decode
 
 
@@ -45,7 +47,7 @@ class Notifier:
         self._sending: asyncio.Task[None] | None = None
 
     def tell(self, due: Due) -> None:
-        soon = self._database.clock.now() + SOON
+        soon = self._database.clock.now() + _TOO_SOON_TO_POLL
         for lane, run_at in due.items():
             if run_at <= soon and (lane in self._due or len(self._due) < _MOST_LANES):
                 self._due.add(lane, run_at)
@@ -61,53 +63,61 @@ class Notifier:
 
 
 async def wake_executors(database: Fetcher, due: Due) -> None:
-    """Makes executors pull at once, for jobs that were unparked and get no hint."""
+    """Makes all executors pull at once, for jobs that get no hint and may be too many for one."""
     notice = as_json(list(due.items())[:_MOST_LANES])
-    await database.fetch("notify_on", channel=_PULL_CHANNEL, notices=[notice])
+    await database.fetch("notify_on", channel=PULL, notices=[notice])
 
 
 async def wake_admitters(database: Database, types: Collection[str]) -> None:
     """The limits of these types may have a job to admit."""
     with contextlib.suppress(Unavailable):
-        await database.fetch("notify_at_once", channel=_PERMITS_CHANNEL, notices=list(types))
+        await database.fetch("notify_at_once", channel=PERMITS, notices=list(types))
 
 
-async def listen(
-    database: Database,
-    heard: Callable[[Due], None],
-    alive: Callable[[], None],
-    hinted: Callable[[], bool],
-    admit: Callable[[str], None] | None = None,
-) -> NoReturn:
-    """Runs until the connection breaks. Behind a pooler nothing can be heard, and polling has to do.
+def of_due(heard: Callable[[Due], None]) -> Callable[[str], None]:
+    """A receiver for any channel but `PERMITS`, whose notices are types."""
 
-    While `hinted` holds, it hears only of short-lived jobs, so that a submit does not wake every executor.
-    A dispatcher gives `admit`, and hears `wake_admitters` in place of `wake_executors`.
-    """
-
-    def receive(_connection: object, _pid: int, _channel: str, notice: object) -> None:
+    def receive(notice: str) -> None:
         with contextlib.suppress(msgspec.DecodeError):
-            heard(Due((lane, at) for lane, at in _decode(str(notice)) if at.tzinfo))
+            heard(Due((lane, at) for lane, at in _decode(notice) if at.tzinfo))
 
-    def receive_type(_connection: object, _pid: int, _channel: str, type: object) -> None:
-        if admit:
-            admit(str(type))
+    return receive
 
-    lasting = (_PERMITS_CHANNEL, receive_type) if admit else (_PULL_CHANNEL, receive)
-    async with database.direct() as connection:
-        channel, ping_at = None, 0.0
-        while True:
-            wanted = _SHORT_LIVED_CHANNEL if hinted() else _CHANNEL
-            async with asyncio.timeout(_PING_EVERY):
-                if wanted != channel and not database.address.pooled:
-                    await connection.add_listener(wanted, receive)
-                    if channel:
-                        await connection.remove_listener(channel, receive)
-                    else:
-                        await connection.add_listener(*lasting)
-                    channel = wanted
-                if time.monotonic() >= ping_at or connection.is_closed():
-                    await read_clock(Session(connection))
-                    ping_at = time.monotonic() + _PING_EVERY
-                    alive()
-            await asyncio.sleep(_LOOK_EVERY)
+
+class Listener:
+    """Passes each channel's notices to its receiver. Behind a pooler nothing can be heard, and polling has to do."""
+
+    def __init__(self, database: Database, receivers: Mapping[str, Callable[[str], None]]) -> None:
+        self.database, self._receivers = database, receivers
+        self._wanted = set(receivers)
+        self._retuned = asyncio.Event()
+
+    def tune(self, channels: Collection[str]) -> None:
+        """Listens to only these of its channels."""
+        if self._wanted != set(channels):
+            self._wanted = set(channels)
+            self._retuned.set()
+
+    async def run(self, alive: Callable[[], None]) -> NoReturn:
+        """Runs until the connection breaks."""
+        async with self.database.direct() as connection:
+            can_hear, tuned, ping_at = not self.database.address.pooled, set(self._receivers), 0.0
+            async with asyncio.timeout(_PATIENCE):
+                for channel in tuned if can_hear else ():
+                    await connection.add_listener(channel, self._receive)
+            while True:
+                self._retuned.clear()
+                async with asyncio.timeout(_PATIENCE):
+                    if can_hear and tuned != self._wanted:
+                        tuned = self._wanted
+                        await connection.execute("UNLISTEN *" + "".join(f"; LISTEN {each}" for each in tuned))
+                    if time.monotonic() >= ping_at or connection.is_closed():
+                        await read_clock(Session(connection))
+                        ping_at = time.monotonic() + _PING_EVERY
+                        alive()
+                with contextlib.suppress(TimeoutError):
+                    async with asyncio.timeout(_CHECK_EVERY):
+                        await self._retuned.wait()
+
+    def _receive(self, _connection: object, _pid: int, channel: str, notice: object) -> None:
+        self._receivers[channel](str(notice))

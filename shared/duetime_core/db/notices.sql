@@ -1,5 +1,5 @@
 -- name: notify
--- Executors that get hints listen only on the second channel, which is silent unless a lane has a short-lived job.
+-- The second channel is silent unless a lane has a short-lived job. Every executor acts on it, hints or no hints.
 SELECT pg_notify('duetime', :notice::text), set_config('synchronous_commit', 'off', true),
        count(pg_notify('duetime_short_lived', json_build_array(json_build_array(lane.pair, job.pull_at))::text))
 FROM (

@@ -1,5 +1,6 @@
 """Which dispatchers and executors are alive, and what they serve."""
 
+import hashlib
 import time
 from collections import Counter
 from collections.abc import Sequence
@@ -20,7 +21,7 @@ from duetime._wire.records import (
 )
 from duetime_core.db import schema
 from duetime_core.db.cluster import Store
-from duetime_core.db.database import Database, as_json
+from duetime_core.db.database import Database, Row, as_json
 
 VERSION = metadata.version("duetime")
 
@@ -31,6 +32,15 @@ class _Seen(NamedTuple):
     processes: list[dict[str, Any]]
 
 
+class Others(NamedTuple):
+    """What an executor needs to know of the other ones."""
+
+    peers: dict[str, bool]
+    """Those that serve the same lanes with the same types in the same way, and whether each has lately been full."""
+    mixed: set[Lane]
+    """The lanes in which some executor lacks one of its types."""
+
+
 async def report(
     database: Database,
     service: Literal["api", "dispatcher", "executor"],
@@ -39,12 +49,44 @@ async def report(
     **details: object,
 ) -> None:
     """Records that this process is alive, and uses the answer to follow the database's clock."""
+    await _report(database, "report_presence", details, name=name, service=service, lasts=lasts)
+
+
+async def report_executor(
+    database: Database,
+    name: str,
+    lasts: float,
+    lanes: Sequence[Lane],
+    types: Sequence[str],
+    **details: object,
+) -> Others:
+    kind = hashlib.sha256(as_json([sorted(lanes), sorted(types), details["broker"]]).encode()).hexdigest()[
+        :16
+    ]
+    details |= {"types": types, "kind": kind}
+    row = await _report(
+        database,
+        "report_executor",
+        details,
+        name=name,
+        service="executor",
+        lasts=lasts,
+        types=types,
+        kind=kind,
+    )
+    return Others(
+        dict(zip(row["names"], row["were_full"], strict=True)), {Lane(*pair) for pair in row["mixed"]}
+    )
+
+
+async def _report(
+    database: Database, statement: str, details: dict[str, object], **parameters: object
+) -> Row:
     details |= {"version": VERSION, "clock_offset": round(time.time() - database.clock.time(), 3)}
     sent = time.monotonic()
-    [row] = await database.fetch(
-        "report_presence", name=name, service=service, lasts=lasts, details=as_json(details)
-    )
+    [row] = await database.fetch(statement, details=as_json(details), **parameters)
     database.clock.observe(row["now"], sent, time.monotonic())
+    return row
 
 
 async def leave(database: Database, name: str) -> None:

@@ -4,6 +4,23 @@ VALUES (:name, :service, now(), now() + :lasts * interval '1s', :details)
 ON CONFLICT (name) DO UPDATE SET seen_at = now(), expires_at = excluded.expires_at, details = excluded.details
 RETURNING date_part('epoch', clock_timestamp()) AS now, set_config('synchronous_commit', 'off', true);
 
+-- name: report_executor
+WITH reported AS (
+    @report_presence
+), others AS (
+    SELECT name, details FROM duetime.processes WHERE expires_at > now() AND name <> :name
+), mixed AS (
+    SELECT DISTINCT queue, urgency
+    FROM others, jsonb_array_elements_text(details -> 'queues') AS queue,
+         jsonb_array_elements_text(details -> 'urgencies') AS urgency
+    WHERE NOT details -> 'types' ?& :types::text[]
+)
+SELECT now, ARRAY(SELECT ARRAY[queue, urgency] FROM mixed) AS mixed, peers.*
+FROM reported, LATERAL (
+    SELECT coalesce(array_agg(name), '{}') AS names, coalesce(array_agg(details -> 'was_full' = 'true'), '{}') AS were_full
+    FROM others WHERE details ->> 'kind' = :kind AND details -> 'draining' = 'false'
+) AS peers;
+
 -- name: leave
 DELETE FROM duetime.processes WHERE name = :name;
 

@@ -4,7 +4,6 @@ An executor starts only the types that it knows. Parking saves it from stepping 
 the counts of due jobs.
 """
 
-from collections.abc import Sequence
 from typing import NamedTuple
 
 from duetime._wire.ids import FIRST_ID
@@ -40,9 +39,3 @@ async def release(database: Database) -> Due:
     """Unparks one batch. There may be more unless the answer is empty."""
     rows = await database.fetch("release_handled_jobs", limit=BATCH)
     return Due({Lane(row["queue"], row["urgency"]): row["run_at"] for row in rows})
-
-
-async def mixed_lanes(database: Database, types: Sequence[str]) -> set[Lane]:
-    """The lanes in which some executor lacks one of these types."""
-    rows = await database.fetch("read_lanes_with_lesser_executors", types=types)
-    return {Lane(row["queue"], row["urgency"]) for row in rows}

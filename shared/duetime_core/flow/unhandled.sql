@@ -62,9 +62,3 @@ WITH RECURSIVE kind AS (
     RETURNING queue, urgency, run_at
 )
 SELECT queue, urgency, min(run_at) AS run_at FROM released GROUP BY queue, urgency;
-
--- name: read_lanes_with_lesser_executors
-SELECT DISTINCT queue, urgency
-FROM duetime.processes, jsonb_array_elements_text(details -> 'queues') AS queue,
-     jsonb_array_elements_text(details -> 'urgencies') AS urgency
-WHERE expires_at > now() AND NOT details -> 'types' ?& :types::text[];

@@ -16,9 +16,8 @@ from starlette.responses import JSONResponse, Response
 from starlette.routing import Route, Router
 from starlette.types import ASGIApp
 
-from duetime_core.db import notices
 from duetime_core.db.cluster import Store
-from duetime_core.db.database import Database
+from duetime_core.db.notices import Listener
 from duetime_core.runtime.garbage import collector
 from duetime_core.runtime.http import Server
 from duetime_core.runtime.loops import Loops
@@ -41,17 +40,9 @@ class Service:
         for number in (signal.SIGTERM, signal.SIGINT):
             asyncio.get_running_loop().add_signal_handler(number, self.stopping.set)
 
-    def listen_for_notices(
-        self,
-        database: Database,
-        heard: Callable[[notices.Due], None],
-        hinted: Callable[[], bool] = lambda: False,
-        admit: Callable[[str], None] | None = None,
-    ) -> None:
-        name = f"listen {database.name}"
-        self.loops.run(
-            name, lambda: notices.listen(database, heard, lambda: self.loops.alive(name), hinted, admit)
-        )
+    def listen(self, listener: Listener) -> None:
+        name = f"listen {listener.database.name}"
+        self.loops.run(name, partial(listener.run, partial(self.loops.alive, name)))
 
     def probes(self, *, public: bool = False) -> list[Route]:
         """The health and readiness routes.

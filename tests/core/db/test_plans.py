@@ -14,7 +14,8 @@ from duetime._wire.schedules import new_schedule
 from duetime_core.db.bookmark import START, Bookmark
 from duetime_core.db.database import Session, as_json
 from duetime_core.db.statements import query
-from duetime_core.jobs import claims, starts, submit
+from duetime_core.fleet import chores
+from duetime_core.jobs import claims, looks, starts, submit
 from duetime_core.schedules import edits as schedule_edits
 from duetime_core.schedules import reads as schedule_reads
 from tests.support.desk import ALL_SHARDS, LANE, OWNER, request
@@ -78,6 +79,8 @@ async def one_batch_of_everything(desk, round):
     [first, *_] = await desk.pull(BATCH)
     await starts.heartbeat(database, "a", 0, [first.token])
     await starts.next_due(database, LANE, now)
+    await looks.first_waiting(database, dict.fromkeys([LANE, Lane("default", "low")], 0), ["note", "crowd"])
+    await chores.read(database, Bookmark(), claims.mask(ALL_SHARDS), timedelta(minutes=1))
     await starts.next_short_lived(database, Lane("default", "low"), START.at)
     await database.fetch("notify", notice=as_json([(Lane("default", "low"), now)]))
     assert (await desk.sweep()).stored["crashed"] == BATCH

@@ -52,8 +52,9 @@ async def test_an_old_executor_leaves_a_new_type_alone_for_a_new_one(desk):
     assert await pull(desk, "note") == []
 
     assert await pull(desk, "note", "fresh") == [id]
-    assert await unhandled.mixed_lanes(desk.database, ["note", "fresh"]) == {LANE}
-    assert await unhandled.mixed_lanes(desk.database, ["note"]) == set()
+    for types, mixed in [(["note", "fresh"], {LANE}), (["note"], set())]:
+        others = await presence.report_executor(desk.database, "asking", 60, [LANE], types, broker=True)
+        assert others.mixed == mixed
 
 
 async def test_they_are_parked_once_even_behind_a_backlog_and_freed_by_type_and_lane(desk):

@@ -9,15 +9,17 @@ from itertools import groupby
 from operator import itemgetter
 
 from duetime._wire.lanes import Lane
-from duetime_core.db.bookmark import Bookmark
+from duetime_core.db.bookmark import START, Bookmark
 from duetime_core.db.database import Database, Row
 from duetime_core.hints.messages import DUE, due_of, seconds
 from duetime_core.jobs import starts
+from duetime_core.jobs.looks import Waiting
 from duetime_core.jobs.starts import Start
 from duetime_executor import metrics
 from duetime_executor.intake.rotation import Rotation
 
 PULL_EVERY = 0.5
+"""For the jobs that hints have missed."""
 HEAD_START = 1.0
 """While Kafka is up, hints have this long to start a job before the pull may, unless it would expire first."""
 
@@ -30,14 +32,24 @@ _LATE = 0.5
 class LaneReader:
     """Times are by the database's clock.
 
-    `hinted` says whether hints can be relied on. `changed` is called when hints come or go.
+    `hinted` says whether hints can be relied on. `changed` is called when hints come or go. `on_duty` says
+    whether a job that is due at a time falls to this executor.
     """
 
     def __init__(
-        self, database: Database, lane: Lane, *, hinted: Callable[[], bool], changed: Callable[[], None]
+        self,
+        database: Database,
+        lane: Lane,
+        *,
+        hinted: Callable[[], bool],
+        changed: Callable[[], None],
+        on_duty: Callable[[float, float], bool] = lambda at, now: True,
     ) -> None:
         self.lane = lane
-        self.pull_at = 0.0
+        self.pull_at = self._pulled_at = 0.0
+        self.seen_until = START.at.timestamp()
+        """No job that was due before this time is known to wait."""
+        self._on_duty = on_duty
         self._database, self._clock, self._hinted, self._changed = database, database.clock, hinted, changed
         self._bookmark = Bookmark()
         self._rotation = Rotation(database, lane)
@@ -63,9 +75,12 @@ class LaneReader:
         """How many hints have been received and not yet tried."""
         return len(self._hints) + self._aside
 
+    @property
+    def wants_help(self) -> bool:
+        """Whether the last pull may have left jobs that no hint will bring to a peer."""
+        return (self._catching_up or self._rotation.contended) and not self._hinted()
+
     def has_work(self, now: float) -> bool:
-        if self.pull_at > now + PULL_EVERY:  # The clock was set back.
-            self.pull_at = now
         while self._early and self._early[0][0] <= now:
             _, hints = heapq.heappop(self._early)
             self._hints += hints
@@ -90,10 +105,36 @@ class LaneReader:
         self._changed()
 
     def expect(self, run_at: datetime) -> None:
-        """Schedules a pull for `run_at`, because a NOTIFY said that a job is due then."""
+        """Schedules a pull for `run_at`, because a job is due then that must not wait for a hint."""
+        self._rewind(run_at)
+        self._pull_by(run_at)
+
+    def expect_on_duty(self, run_at: datetime) -> bool:
+        """The same for an ordinary job, unless its hint or a peer will start it. Says whether it did."""
+        now = self._clock.time()
+        self._rewind(run_at)
+        if is_ours := not self._hinted() and self._on_duty(max(run_at.timestamp(), now), now):
+            self._pull_by(run_at)
+        return is_ours
+
+    def saw(self, first: Waiting | None, now: float) -> None:
+        """Takes in what a look at the lane found."""
+        self.seen_until = min(first.run_at.timestamp(), now) if first else now
+        if first is None:
+            return
+        if first.short_lived_at:
+            self._pull_by(first.short_lived_at)
+        if first.unhinted or (self.seen_until < now and not self._hinted()):
+            self.expect(first.run_at)
+        elif not self.expect_on_duty(first.run_at) and self.seen_until <= now - HEAD_START:
+            self.pull_soon(now)
+
+    def pull_soon(self, now: float) -> None:
+        self.pull_at = min(self.pull_at, min(self._pulled_at, now) + PULL_EVERY)
+
+    def _rewind(self, run_at: datetime) -> None:
         self._bookmark.rewind(run_at)
         self._rotation.rewind(run_at)
-        self._pull_by(run_at)
 
     def drop_hints(self) -> None:
         self._aside -= sum(len(hints) for _, hints in self._early)
@@ -141,9 +182,14 @@ class LaneReader:
             await self._sift(types)
         if self._catching_up or not self._just_pulled:
             return
-        find = starts.next_short_lived if self._hinted() else starts.next_due
-        if due := await find(self._database, self.lane, self._pulled_until):
-            self._pull_by(due)
+        now = self._clock.time()
+        if self._hinted():
+            if due := await starts.next_short_lived(self._database, self.lane, self._pulled_until):
+                self._pull_by(due)
+        elif self._on_duty(now, now) and (
+            due := await starts.next_due(self._database, self.lane, self._pulled_until)
+        ):
+            self.expect_on_duty(due)
 
     def _pull_by(self, due: datetime) -> None:
         self._expected_at = min(self._expected_at, due.timestamp())
@@ -170,11 +216,13 @@ class LaneReader:
     async def _pull(self, start: Start, limit: int, now: float) -> list[Row]:
         if self._expected_at <= now:
             self._waived_until, self._expected_at = now, math.inf
-        self.pull_at = min(now + PULL_EVERY, self._expected_at)
+        self.pull_at, self._pulled_at = self._expected_at, now
         until = max(self._pull_bound(now), min(self._waived_until, now))
         self._pulled_until = datetime.fromtimestamp(until, UTC)
         rows = await starts.start_overdue(self._database, start, self._bookmark, self._pulled_until, limit)
         self._catching_up = len(rows) == limit
+        if not self._catching_up:
+            self.seen_until = max(self.seen_until, until)
         metrics.started_by_pull.inc(len(rows))
         return rows
 

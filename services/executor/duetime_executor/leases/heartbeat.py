@@ -29,6 +29,8 @@ EXIT_AT = 0.96
 STUCK_AFTER = 4.5
 """Seconds that a handler has to stop. With a shorter lease it has one lease."""
 
+_DROP_AT_ONCE = 50
+"""Leases whose jobs have all ended are gathered for a while, so that short jobs need few heartbeats."""
 _GUARD_EVERY = 0.05
 _TO_STOP = 1.0
 
@@ -99,8 +101,10 @@ class Heartbeat:
             for token, lease in self._leases.copy().items()
             if lease.database.name == database.name
         }
-        if held:
-            sent = time.monotonic()
+        sent = time.monotonic()
+        if len(held) >= _DROP_AT_ONCE or any(
+            lease.unsettled or sent - lease.renewed_at >= RENEW_AT * self._lease for lease in held.values()
+        ):
             drop = {token for token, lease in held.items() if not lease.unsettled}
             old = (
                 token for token, lease in held.items() if sent - lease.renewed_at >= RENEW_AT * self._lease

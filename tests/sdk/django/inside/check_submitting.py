@@ -82,7 +82,7 @@ def test_a_job_reads_as_it_does_from_the_api():
 def test_a_wait_wakes_the_executors():
     queue = uuid4().hex
     with psycopg.connect(database.url("default"), autocommit=True) as listener:
-        listener.execute(f"LISTEN {notices._PULL_CHANNEL}")
+        listener.execute(f"LISTEN {notices.PULL}")
         handle = next_year.using(queue=queue).submit(DAY)
         with pytest.raises(TimeoutError):
             handle.result(0)

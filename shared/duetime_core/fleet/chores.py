@@ -1,0 +1,35 @@
+"""One read that tells a dispatcher which of its loops have work."""
+
+from datetime import datetime, timedelta
+from typing import Literal, NamedTuple, get_args
+
+from duetime_core.db.bookmark import Bookmark
+from duetime_core.db.database import Database
+
+Chore = Literal[
+    "claims",
+    "ticks",
+    "backfills",
+    "sequences",
+    "merges",
+    "successors",
+    "batch_changes",
+    "cancelled_batches",
+    "rules",
+    "types",
+]
+
+
+class Chores(NamedTuple):
+    waiting: set[Chore]
+    unclaimed_at: datetime | None
+    """When the first job is due that has yet to be claimed."""
+
+
+async def read(database: Database, bookmark: Bookmark, shards: int, horizon: timedelta) -> Chores:
+    """Unclaimed jobs are sought in the shards of this mask, as far ahead as `horizon`."""
+    now = database.clock.now()
+    with bookmark.scan() as after:
+        [row] = await database.fetch("read_chores", after=after.at, shards=shards, horizon=horizon)
+    bookmark.exhausted(now)
+    return Chores({chore for chore in get_args(Chore) if row[chore]}, row["claims"])
