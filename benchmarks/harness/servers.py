@@ -10,8 +10,9 @@ from benchmarks.harness.kafka import warm_up
 from benchmarks.harness.paths import WORK
 from duetime_cli.local import DirectoryLock, LocalKafka, LocalPostgres
 
-# With this much log, no checkpoint is forced into the middle of a spike of 200,000.
-POSTGRES_SETTINGS = {"fsync": "on", "shared_buffers": "1GB", "max_wal_size": "8GB"}
+# With this much log, no checkpoint is forced into the middle of a spike of 200,000. The connections are for
+# 100 executors.
+POSTGRES_SETTINGS = {"fsync": "on", "shared_buffers": "1GB", "max_wal_size": "8GB", "max_connections": 700}
 COSTLIEST_STATEMENTS = """
     select total_exec_time, calls, rows, shared_blks_hit + shared_blks_read, query
     from pg_stat_statements order by total_exec_time desc limit 8

@@ -26,7 +26,8 @@ from benchmarks.systems.producers import Producers
 from duetime import Client
 
 LANES = 3
-PARTITIONS = 12 * LANES
+LEAST_PARTITIONS = 12
+STARTED_AT_ONCE = 12
 READY_POLL_SECONDS = 0.1
 # A failing job's retry is put off, so that a run has one attempt of each job.
 LATE_RETRY = b',"backoff":{"initial":"1h"}'
@@ -174,8 +175,13 @@ class DuetimeOnPostgres(System):
             raise RunFailed(f"a batch of {len(requests):,} {kind} created {created:,}")
 
     async def _serve(self, group: str, ports: list[int], *command: object) -> None:
-        self._services[group] = [Service(port) for port in ports]
+        started = self._services[group] = []
         for port in ports:
+            if (
+                started and len(started) % STARTED_AT_ONCE == 0
+            ):  # Or a large fleet would outlast the patience.
+                await self.ready()
+            started.append(Service(port))
             await self.processes.start(
                 group, *self.command(), *command, "--host", "127.0.0.1", "--port", port
             )
@@ -198,6 +204,7 @@ class Duetime(DuetimeOnPostgres):
     async def start(self) -> None:
         self.processes.env["DUETIME_KAFKA_BOOTSTRAP_SERVERS"] = self.servers.kafka.bootstrap_servers
         self.processes.env["DUETIME_KAFKA_TOPIC_PREFIX"] = f"bench{time.time_ns()}"
+        self.processes.env["DUETIME_KAFKA_PARTITIONS"] = str(self._partitions)
         await super().start()
         if self.fleet.executors:
             # Readiness ignores Kafka.
@@ -207,12 +214,18 @@ class Duetime(DuetimeOnPostgres):
         await super().stop()
         await delete_topics(self.servers.kafka)
 
+    @property
+    def _partitions(self) -> int:
+        return max(self.fleet.executors, LEAST_PARTITIONS)
+
     async def _balanced(self) -> bool:
         shares = [
             sum(sample.value for sample in await _samples(executor, "duetime_kafka_partitions_assigned"))
             for executor in self._services["executors"]
         ]
-        return sum(shares) == PARTITIONS and min(shares) > 0 and max(shares) - min(shares) <= LANES
+        return (
+            sum(shares) == LANES * self._partitions and min(shares) > 0 and max(shares) - min(shares) <= LANES
+        )
 
 
 async def _samples(service: Service, name: str) -> list[Sample]:
