@@ -1,6 +1,7 @@
 """Polls one database on behalf of the loops that mostly have nothing to do, and lets those sleep."""
 
 import time
+from collections.abc import Callable
 from typing import get_args
 
 from duetime.errors import Unavailable
@@ -47,6 +48,8 @@ class _Gate:
 
 class Lookout:
     def __init__(self, database: Database, claimer: Claimer | None) -> None:
+        self.needs_notices: Callable[[bool], None] = lambda _: None
+        """Is told whether any loop has a use for them. To listen costs a transaction at every NOTIFY."""
         self._database, self._claimer = database, claimer
         self._gates: dict[Chore, list[_Gate]] = {chore: [] for chore in get_args(Chore)}
         self._bookmark = Bookmark(shortest_gap=0)
@@ -72,6 +75,7 @@ class Lookout:
             raise
         for chore in found.waiting:
             self.open(chore)
+        self.needs_notices(claimer is not None or "rules" in found.waiting)
         if claimer and claimer.must_reload():
             self.open("claims")
         if claimer and found.unclaimed_at:

@@ -122,4 +122,6 @@ def _start_loops(
         for each in admitters:  # A job's database need not be its limit's home.
             each.hear(type)
 
-    service.listen(Listener(database, {notices.DUE: notices.of_due(hear), notices.PERMITS: admit}))
+    receivers = {notices.DUE: notices.of_due(hear), notices.PERMITS: admit}
+    service.listen(listener := Listener(database, receivers))
+    lookout.needs_notices = lambda needed: listener.tune(receivers if needed else ())

@@ -65,6 +65,8 @@ class LaneReader:
         self._catching_up = self._just_pulled = False
         self._expected_at = math.inf
         """When a job is due that must not wait for its hint."""
+        self._more_may_come = True
+        """Whether later jobs may be waiting. A notice of one that is due already is no sign of that."""
         self._waived_until = 0.0
         """Hints have no head start for jobs that were due by then."""
         self._last_hint_due = self._last_hint_at = 0.0
@@ -122,6 +124,7 @@ class LaneReader:
         self.seen_until = min(first.run_at.timestamp(), now) if first else now
         if first is None:
             return
+        self._more_may_come = True
         if first.short_lived_at:
             self._pull_by(first.short_lived_at)
         if first.unhinted or (self.seen_until < now and not self._hinted()):
@@ -186,12 +189,13 @@ class LaneReader:
         if self._hinted():
             if due := await starts.next_short_lived(self._database, self.lane, self._pulled_until):
                 self._pull_by(due)
-        elif self._on_duty(now, now) and (
-            due := await starts.next_due(self._database, self.lane, self._pulled_until)
-        ):
-            self.expect_on_duty(due)
+        elif self._more_may_come and self._on_duty(now, now):
+            self._more_may_come = False
+            if due := await starts.next_due(self._database, self.lane, self._pulled_until):
+                self._more_may_come = self.expect_on_duty(due) or self._more_may_come
 
     def _pull_by(self, due: datetime) -> None:
+        self._more_may_come |= due > self._clock.now()
         self._expected_at = min(self._expected_at, due.timestamp())
         self.pull_at = min(self.pull_at, self._expected_at)
 
