@@ -34,8 +34,11 @@ class Claimer:
             self.expect(run_at)
 
     def expect(self, run_at: datetime) -> None:
-        if run_at <= self._database.clock.now() + SOON:
+        """A job that is not about to be due waits for the next poll, and shares its claim with others."""
+        due_in = run_at - self._database.clock.now()
+        if due_in <= SOON:
             self._near.rewind(run_at)
+        if due_in.total_seconds() <= 2 * POLL:
             self.alarm.ring()
 
     def must_reload(self) -> bool:
