@@ -58,12 +58,13 @@ FROM (@read_live_queue_names) AS name, unnest(:urgencies::text[]) AS lane (urgen
 -- name: park_held_jobs
 -- Reads on in each lane, and parks the jobs that a rule holds. It answers where to go on in the lanes that may have
 -- more, and the types that it parked. A crash only undoes it, so its commit does not wait for the disk.
+-- Most jobs that it reads are not held, and gathering them in arrays costs half as much as numbering their rows.
 WITH scanned AS MATERIALIZED (
-    SELECT lane.queue, lane.urgency, job.*
+    SELECT job.*
     FROM unnest(:queues::text[], :urgencies::text[], :after_ats::timestamptz[], :after_ids::uuid[])
              AS lane (queue, urgency, after_at, after_id), LATERAL (
-        SELECT *, row_number() OVER () AS position FROM (
-            SELECT ctid AS place, run_at, id, token IS NULL AND (@hold_reason) IS NOT NULL AS held
+        SELECT (array_agg(place))[:limit] AS last, array_agg(place) FILTER (WHERE held) AS held FROM (
+            SELECT ctid AS place, (@hold_reason) IS NOT NULL AND token IS NULL AS held
             FROM duetime.jobs AS j
             WHERE queue = lane.queue AND urgency = lane.urgency AND (run_at, id) > (lane.after_at, lane.after_id)
               AND run_at <= :until
@@ -73,12 +74,12 @@ WITH scanned AS MATERIALIZED (
 ), parked AS (
     UPDATE duetime.jobs AS j SET @park, parked_for = @hold_reason
     WHERE ctid = ANY (ARRAY(
-        SELECT ctid FROM duetime.jobs WHERE ctid = ANY (ARRAY(SELECT place FROM scanned WHERE held))
+        SELECT ctid FROM duetime.jobs WHERE ctid = ANY (ARRAY(SELECT unnest(held) FROM scanned))
         FOR NO KEY UPDATE SKIP LOCKED
     ))
     RETURNING type
 )
-SELECT queue, urgency, run_at, id, NULL AS type FROM scanned WHERE position = :limit
+SELECT queue, urgency, run_at, id, NULL AS type FROM duetime.jobs WHERE ctid = ANY (ARRAY(SELECT last FROM scanned))
 UNION ALL
 SELECT DISTINCT NULL, NULL, NULL::timestamptz, NULL::uuid, type FROM parked
 WHERE (SELECT set_config('synchronous_commit', 'off', true)) IS NOT NULL;
