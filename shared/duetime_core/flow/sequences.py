@@ -1,16 +1,14 @@
 """Gives the jobs of each sequence their turns, one at a time. `sequences.sql` says how."""
 
-from collections.abc import Callable
 from datetime import datetime
 from typing import NamedTuple
 from uuid import UUID
 
-from duetime._wire.lanes import Lane
 from duetime._wire.records import Status
-from duetime_core.db import notices
 from duetime_core.db.bookmark import Bookmark
 from duetime_core.db.database import Database
 from duetime_core.db.notices import Due
+from duetime_core.jobs.heads import Heads
 
 BATCH = 2000
 
@@ -31,28 +29,18 @@ class Standing(NamedTuple):
     """Not counting the head."""
 
 
-async def pass_turns(
-    database: Database, bookmark: Bookmark, can_start: Callable[[Lane, str], bool] | None = None
-) -> Passed:
-    """Serves one batch of wake-ups, and tells executors or admitters of the new heads.
-
-    A lone head whose lane and type the caller `can_start` is left to the caller. To wake every executor for it would
-    cost more than to run it.
-    """
+async def pass_turns(database: Database, bookmark: Bookmark) -> Passed:
+    """Serves one batch of wake-ups, and tells executors or admitters of the new heads."""
     now = database.clock.now()
     with bookmark.scan() as after:
-        rows = await database.fetch("pass_turns", after=after.at, limit=BATCH)
-    if more := rows[0]["wakeups"] == BATCH:
-        bookmark.reached(rows[0]["latest"])
+        [row] = await database.fetch("pass_turns", after=after.at, limit=BATCH)
+    if more := row["wakeups"] == BATCH:
+        bookmark.reached(row["latest"])
     else:
         bookmark.exhausted(now)
-    due = Due({Lane(row["queue"], row["urgency"]): row["run_at"] for row in rows if row["queue"]})
-    is_lone = len(rows) == 1 and rows[0]["heads"] == 1
-    if due and not (is_lone and can_start and can_start(next(iter(due)), rows[0]["type"])):
-        await notices.wake_executors(database, due)
-    if limited := rows[0]["limited"]:
-        await notices.wake_admitters(database, limited)
-    return Passed(due, more)
+    heads = Heads(row["new_heads"])
+    await heads.announce(database)
+    return Passed(heads.due, more)
 
 
 async def place_due_runs(database: Database) -> bool:

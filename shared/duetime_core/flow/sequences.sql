@@ -1,6 +1,6 @@
 -- A job with a sequence is stored parked. Whatever adds or ends such a job appends a wake-up, and `pass_turns` then
 -- unparks the first job of each sequence whose head has gone. A head that retries, is edited or is dead has not gone,
--- except that a debounced job's death lets its successor run.
+-- except that a debounced job's death lets its successor run. A job that succeeds mostly hands its turn on itself.
 
 -- name: job_sequence
 (duetime.sequence_key(owner, sequence) COLLATE "C")
@@ -8,10 +8,12 @@
 -- name: waiting_in_sequence
 duetime.jobs WHERE parked_for = 'sequence' AND sequence_place IS NOT NULL AND @job_sequence
 
+-- name: next_in_sequence
+(SELECT id FROM @waiting_in_sequence = woken.key ORDER BY sequence_place LIMIT 1)
+
 -- name: pass_turns
--- Any number of these may run at once. A turn is given only by inserting the sequence's row, or by changing it under
--- its lock from the head that this snapshot saw gone. Where a lock is not to be had, the wake-up is written again.
--- A crash only undoes it, along with any start that relied on it, so its commit does not wait for the disk.
+-- Any number of these may run at once. A crash only undoes it, along with any start that relied on it, so its commit
+-- does not wait for the disk.
 WITH taken AS (
     DELETE FROM duetime.sequence_wakeups
     WHERE ctid = ANY (ARRAY(
@@ -19,15 +21,31 @@ WITH taken AS (
     ))
     RETURNING key, job_id, at
 ), headless AS MATERIALIZED (
-    SELECT woken.key, woken.job_id, head.job_id AS gone,
-           (SELECT id FROM @waiting_in_sequence = woken.key ORDER BY sequence_place LIMIT 1) AS next
+    SELECT woken.key, woken.job_id, head.job_id AS gone, @next_in_sequence AS next, true AS is_sure
     FROM (SELECT DISTINCT ON (key) key, job_id FROM taken ORDER BY key) AS woken
     LEFT JOIN LATERAL (SELECT job_id FROM duetime.sequence_heads WHERE key = woken.key LIMIT 1) AS head ON true
     WHERE head.job_id IS NULL
        OR (SELECT true FROM duetime.jobs WHERE id = head.job_id) IS NULL
           AND (SELECT true FROM duetime.dead_jobs WHERE id = head.job_id AND debounce IS NULL) IS NULL
-), tried AS MATERIALIZED (
-    SELECT *, (gone IS NULL OR (
+), @give_turns
+SELECT count(*) AS wakeups, max(at) AS latest, @new_heads FROM taken
+HAVING set_config('synchronous_commit', 'off', true) IS NOT NULL;
+
+-- name: hand_turns_on
+-- The tail of a finish, which saves a sequence a statement for each job. A sequence that looks empty is left to
+-- `pass_turns`: a new job's wake-up may have been served, and dropped, while the head had not yet gone.
+headless AS MATERIALIZED (
+    SELECT *, next IS NOT NULL AS is_sure FROM (
+        SELECT *, job_id AS gone, @next_in_sequence AS next
+        FROM (SELECT @job_sequence AS key, id AS job_id FROM ended WHERE sequence IS NOT NULL) AS woken OFFSET 0
+    ) AS found
+), @give_turns
+
+-- name: give_turns
+-- Takes `headless (key, job_id, gone, next, is_sure)`. A turn is given only by inserting the sequence's row, or by
+-- changing it under its lock from the head that has gone. Where a lock is not to be had, a wake-up is written.
+tried AS MATERIALIZED (
+    SELECT *, is_sure AND (gone IS NULL OR (
                   SELECT job_id = gone FROM duetime.sequence_heads WHERE key = headless.key FOR UPDATE SKIP LOCKED
               )) AND (next IS NULL OR (
                   SELECT parked_for = 'sequence' FROM duetime.jobs WHERE id = next FOR NO KEY UPDATE SKIP LOCKED
@@ -58,16 +76,11 @@ WITH taken AS (
     WHERE id = ANY (ARRAY(SELECT job_id FROM begun UNION ALL SELECT job_id FROM passed))
     RETURNING queue, urgency, run_at, type, parked_for
 )
-SELECT * FROM (
-    SELECT count(*) AS wakeups, max(at) AS latest,
-           ARRAY(SELECT DISTINCT type FROM heads WHERE parked_for = 'limit') AS limited
-    FROM taken
-    HAVING set_config('synchronous_commit', 'off', true) IS NOT NULL
-) AS progress
-LEFT JOIN (
-    SELECT queue, urgency, min(run_at) AS run_at, count(*) AS heads, min(type) AS type
-    FROM heads WHERE parked_for IS NULL GROUP BY queue, urgency
-) AS due ON true;
+
+-- name: new_heads
+ARRAY(
+    SELECT (queue, urgency, type, parked_for, min(run_at), count(*)) FROM heads GROUP BY queue, urgency, type, parked_for
+) AS new_heads
 
 -- name: place_due_runs
 -- A schedule makes its jobs ahead of time. Each joins its sequence only when it is due, so that it holds up nothing.

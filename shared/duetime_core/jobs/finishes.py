@@ -14,6 +14,7 @@ from duetime._wire.lanes import Lane
 from duetime_core.db.database import Fetcher, Row
 from duetime_core.db.notices import Due
 from duetime_core.jobs import chains
+from duetime_core.jobs.heads import Heads
 from duetime_core.jobs.outcomes import Outcome
 
 _ALIKE = attrgetter("fence", "token", "result", "error")
@@ -35,8 +36,7 @@ class Finished:
     waiting: Due = field(default_factory=Due)
     deaths: list[Death] = field(default_factory=list)
     stale: int = 0
-    in_sequence: int = 0
-    """How many of the jobs that are done had a sequence."""
+    heads: Heads = field(default_factory=Heads)
     freed: set[str] = field(default_factory=set)
     """The types whose limits got a permit back."""
 
@@ -63,10 +63,12 @@ async def finish(database: Fetcher, outcomes: Sequence[Outcome]) -> Finished:
     if unkept := [outcome.id for outcome in outcomes if outcome.error and outcome.kind == "done"]:
         outcomes = await chains.stop_without_result(database, outcomes, unkept)
     if done := [outcome for outcome in outcomes if outcome.kind == "done"]:
-        for row in await _finish_done(database, done):
+        rows = await _finish_done(database, done)
+        for row in rows:
             finished.count("done", row, row["count"])
-            finished.in_sequence += row["in_sequence"]
-            for lane in row.get("next_lanes") or ():
+        if rows and "new_heads" in (row := rows[0]):
+            finished.heads = Heads(row["new_heads"])
+            for lane in row["next_lanes"] or ():
                 finished.waiting.add(Lane(*lane.split(".")), row["at"])
     if len(done) < len(outcomes):
         others = [outcome for outcome in outcomes if outcome.kind != "done"]

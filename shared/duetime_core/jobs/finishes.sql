@@ -1,11 +1,11 @@
 -- name: finish_done_and_follow
-WITH @reported_done, @end_jobs_that_did_not_die
+WITH @reported_done, @end_jobs_that_did_not_die, @hand_turns_on
 SELECT @counts_of_done, (SELECT array_agg(DISTINCT queue || '.' || urgency) FROM chained) AS next_lanes,
-       statement_timestamp() AS at
+       statement_timestamp() AS at, @new_heads
 FROM ended GROUP BY queue, type, owner;
 
 -- name: finish_done
--- Setting up the parts for batches and chains would make a lone job's finish cost Postgres a quarter more.
+-- Setting up the parts for batches, chains and sequences would add much to the cost of a lone job's finish.
 WITH @reported_done, @end_plain_jobs
 SELECT @counts_of_done FROM ended GROUP BY queue, type, owner;
 
@@ -19,7 +19,7 @@ ending AS (
 )
 
 -- name: counts_of_done
-queue, type, owner, count(*), bool_or(admitted) AS admitted, count(sequence) AS in_sequence
+queue, type, owner, count(*), bool_or(admitted) AS admitted
 
 -- name: hold_limits_of
 -- For snoozes that hold their job's limit. It comes before their finish, so that no freed permit is passed on.
@@ -85,7 +85,9 @@ FROM reported GROUP BY dead_id, outcome, status, queue, urgency, type, owner;
 -- The one way to end a job, as the tail of a WITH clause. It takes
 -- `ending (ids, fence, token, status, result, error, attempts)`, and gives `ended`: the jobs that still had that
 -- fence and token. A null `attempts` keeps the job's own. The EXISTS mostly saves a pass over `ended`.
-@end_jobs_that_did_not_die, to_dead AS (
+@end_jobs_that_did_not_die, left_sequences AS (
+    @wake_sequences_of_ended
+), to_dead AS (
     INSERT INTO duetime.dead_jobs (@ended_columns, edited) SELECT @ended_columns, edited FROM ended
     WHERE status = 'dead' AND EXISTS (SELECT FROM ending WHERE status = 'dead')
 ), hooked AS (
@@ -113,8 +115,6 @@ ended AS (
     INSERT INTO duetime.history (@ended_columns) SELECT @ended_columns FROM ended WHERE status <> 'dead'
 ), woken AS (
     INSERT INTO duetime.wakeups (job_id, schedule_id) SELECT id, schedule_id FROM ended WHERE awaited
-), left_sequences AS (
-    @wake_sequences_of_ended
 )
 
 -- name: wake_sequences_of_ended

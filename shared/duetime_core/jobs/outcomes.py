@@ -38,7 +38,7 @@ class Outcome(Struct, gc=False):
     error: str | None = None
     delay: float = 0.0
     plain: bool = False
-    """The job is known to have no batch and no `then`. Neither can be added while it runs."""
+    """The job is known to have no batch, `then` or sequence. None can be added while it runs."""
 
 
 def storable(error: str) -> str:

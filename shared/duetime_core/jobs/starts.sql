@@ -15,7 +15,8 @@ j.id, j.fence, j.attempt, j.type, j.payload, j.key, j.owner, date_part('epoch', 
 date_part('epoch', nullif(j.scheduled_for, j.run_at)) AS first_due,
 j.schedule_id, j.timeout, j.backoff_initial, j.backoff_max, j.traceparent, j.max_attempts,
 date_part('epoch', nullif(@could_start_at, j.run_at)) AS could_start_at,
-@is_suspect AS suspect, j."group", j.batch::text, j.previous_result, j.batch IS NULL AND j."then" IS NULL AS plain,
+@is_suspect AS suspect, j."group", j.batch::text, j.previous_result,
+j.batch IS NULL AND j."then" IS NULL AND j.sequence IS NULL AS plain,
 CASE WHEN j.fence > 1 THEN duetime.checkpoint_of(j.id, j.type, j.payload) END AS checkpoint,
 CASE WHEN j.backfill_id IS NOT NULL THEN date_part('epoch', j.created_at) END AS backfilled_at
 

@@ -28,7 +28,7 @@ async def test_a_long_sequence_many_sequences_and_unknown_types_add_nothing(desk
         await unhandled.release(desk.database)
         await unhandled.park(desk.database, {})
         await sequences.standing(desk.database, last, 10)
-        assert (await desk.finish(*await desk.pull())).in_sequence == 1
+        assert (await desk.finish(*await desk.pull())).heads.due
 
     await one_round()  # Plans are made and kept now.
     async with desk.database.direct() as connection:
@@ -38,5 +38,6 @@ async def test_a_long_sequence_many_sequences_and_unknown_types_add_nothing(desk
     pages.clear()
     await one_round()
 
-    assert {"pass_turns", "place_due_runs", "release_handled_jobs", "park_unhandled_jobs"} <= pages.keys()
+    assert {"pass_turns", "finish_done_and_follow", "place_due_runs"} <= pages.keys()
+    assert {"release_handled_jobs", "park_unhandled_jobs"} <= pages.keys()
     assert {name: runs for name, runs in pages.items() if max(runs) > 100} == {}

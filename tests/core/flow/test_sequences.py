@@ -15,11 +15,10 @@ from duetime._wire.requests import JobEdit
 from duetime.errors import Invalid, SetupError
 from duetime_cli.commands.shards import _rebalance as rebalance
 from duetime_core import replays
-from duetime_core.db.bookmark import Bookmark
 from duetime_core.db.cluster import Store
+from duetime_core.db.database import Session
 from duetime_core.db.schema import migrate
-from duetime_core.flow import sequences
-from duetime_core.jobs import edits, submit
+from duetime_core.jobs import edits, finishes, submit
 from duetime_core.schedules import edits as schedule_edits
 from duetime_core.schedules import reads as schedule_reads
 from tests.support.databases import founded
@@ -238,6 +237,31 @@ async def test_an_edited_run_that_a_pause_held_still_waits_for_its_sequence(desk
     assert await run_all(desk) == [blocker, id]
 
 
+async def test_a_finish_gives_the_next_job_its_turn_unless_that_job_is_locked(desk, application):
+    _, second, third = await submit_many(desk, 3, sequence="a")
+    await desk.finish(*await start(desk))
+    [head] = await desk.pull()
+
+    async with application.transaction():
+        await application.execute("SELECT FROM duetime.jobs WHERE id = $1 FOR UPDATE", third)
+        await desk.finish(head)
+
+    assert (head.id, await desk.pull()) == (second, [])
+    assert await run_all(desk) == [third]
+
+
+async def test_a_job_that_comes_while_the_last_one_is_being_finished_is_not_forgotten(desk, application):
+    await desk.submit(sequence="a")
+    [head] = await start(desk)
+
+    async with application.transaction():
+        await finishes.finish(Session(application), [head])
+        late = await desk.submit(sequence="a")
+        assert await start(desk) == []
+
+    assert await run_all(desk) == [late]
+
+
 async def test_many_writers_at_once_neither_break_the_order_nor_lose_a_wakeup(desk):
     chance, accepted, ran, running = random.Random(1), defaultdict(list), defaultdict(list), set()
 
@@ -271,7 +295,7 @@ async def test_thousands_of_sequences_leave_nothing_behind(desk):
 
     done = 0
     while started := await start(desk):
-        done += (await desk.finish(*started)).in_sequence
+        done += (await desk.finish(*started)).stored["done"]
 
     assert (done, await desk.sql(LEFT)) == (2500, [])
 
@@ -317,9 +341,15 @@ async def test_executors_are_told_of_new_heads_unless_the_caller_can_start_the_o
 
     async def is_told(*types):
         for type in types:
-            await desk.submit(type=type, sequence=str(uuid4()))
-        passed = await sequences.pass_turns(desk.database, Bookmark(), lambda _, type: type == "known")
-        assert passed.due
+            await submit_many(desk, 2, type=type, sequence=str(uuid4()))
+        started = await start(desk)
+        assert await were_notices()
+        finished = await desk.finish(*started)
+        await finished.heads.announce(desk.database, lambda _, type: type == "known")
+        assert len(await desk.pull()) == len(types)
+        return await were_notices()
+
+    async def were_notices():
         await application.execute("NOTIFY duetime_pull, 'end'")
         notices = []
         while (notice := await heard.get()) != "end":

@@ -8,10 +8,8 @@ from operator import attrgetter
 
 from duetime._wire.lanes import Lane
 from duetime.errors import Unavailable
-from duetime_core.db.bookmark import Bookmark
 from duetime_core.db.database import Database
 from duetime_core.db.notices import Due, Notifier, wake_admitters
-from duetime_core.flow import sequences
 from duetime_core.jobs import finishes
 from duetime_core.jobs.outcomes import Outcome
 from duetime_core.runtime.batcher import Batcher
@@ -39,7 +37,7 @@ class Finisher:
     ) -> None:
         self._database, self._leases, self._stored = database, leases, stored
         self._notifier = Notifier(database)
-        self._hear, self._can_start, self._wakeups = hear, can_start, Bookmark()
+        self._hear, self._can_start = hear, can_start
         self.batcher = Batcher(self._write, self._refuse, most=BATCH, gap=GAP)
 
     async def _write(self, outcomes: list[Outcome]) -> None:
@@ -55,18 +53,14 @@ class Finisher:
             )
         self._notifier.tell(result.waiting)
         self._stored()
-        is_awaited = result.freed or result.in_sequence
+        is_awaited = result.freed or result.heads
         self.batcher.gap = min(GAP, GAP_PER_PERMIT * len(outcomes)) if is_awaited else GAP
-        if result.in_sequence:
-            await self._pass_turns()
+        if result.heads:
+            self._hear(result.heads.due)  # There may be no notice, and behind a pooler none is heard.
+            with contextlib.suppress(Unavailable):  # The outcomes are stored, and must not be sent again.
+                await result.heads.announce(self._database, self._can_start)
         if result.freed:
             await wake_admitters(self._database, result.freed)
-
-    async def _pass_turns(self) -> None:
-        """The outcomes are stored, so a failure must not send them again. A dispatcher then passes the turns."""
-        with contextlib.suppress(Unavailable):
-            passed = await sequences.pass_turns(self._database, self._wakeups, self._can_start)
-            self._hear(passed.due)  # There may be no notice, and behind a pooler none is heard.
 
     def _refuse(self, outcome: Outcome, error: Exception) -> None:
         """Gives up on an outcome.
