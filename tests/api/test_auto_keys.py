@@ -50,6 +50,25 @@ async def test_a_request_that_one_database_refused_is_completed_by_its_next_try(
     assert {answer.outcome for answer in answers} == {"created", "existing"}
 
 
+async def test_if_one_half_of_a_request_failed_its_next_try_stores_the_other(desk, database_url):
+    async with Loops() as loops:
+        submitter, job, payloads = (
+            submitter_of(desk.store, loops),
+            desk.placed().job,
+            list(map(str, range(501))),
+        )
+        await script(database_url, REFUSE.replace("ROW EXECUTE", "ROW WHEN (NEW.payload = '500') EXECUTE"))
+        with pytest.raises(Unavailable, match="full"):
+            await submitter.alike(job, payloads, digest())
+        await script(database_url, "DROP TRIGGER refuse ON duetime.jobs")
+
+        answers = await submitter.alike(job, payloads, digest())
+
+    rows = await desk.sql("SELECT payload::int, id FROM duetime.jobs ORDER BY 1")
+    assert list(map(tuple, rows)) == [(n, answer.id) for n, answer in enumerate(answers)]
+    assert answers[-1].outcome == "created"
+
+
 async def test_tries_that_arrive_together_make_one_job_and_fail_no_other(desk):
     async with Loops() as loops, Loops() as others:
         one, other, job = submitter_of(desk.store, loops), submitter_of(desk.store, others), desk.placed().job

@@ -9,6 +9,7 @@ from datetime import datetime, timedelta
 from functools import partial
 from operator import attrgetter
 from typing import TypeVar
+from uuid import UUID
 
 from duetime._wire.ids import SHARDS
 from duetime._wire.jobs import NewJob
@@ -83,6 +84,19 @@ class Submitter:
         if any(map(_debounce, jobs)):
             await self._debouncer.join(jobs, answers)
         return answers
+
+    async def alike(self, job: NewJob, payloads: list[str], request: bytes | None = None) -> list[Submitted]:
+        """As `many`, for a job with each of the payloads. It may have no key, sequence or debounce."""
+        if request:
+            halves = auto_keys.place_alike(job, payloads, request)
+            written = await asyncio.gather(*(self._write_alone([half]) for half in halves))
+        else:
+            written = [
+                await self._anywhere(
+                    lambda shards: self._write_alone([Placed(job, next(shards), None, payloads)])
+                )
+            ]
+        return [Submitted(id, answer.outcome, answer.now) for [answer] in written for id in answer.ids()]
 
     async def _write_many(self, jobs: list[NewJob]) -> list[Submitted]:
         """Jobs without a key are one commit. Those with keys may be several, and then go first: if one of
@@ -196,16 +210,15 @@ class Submitter:
     def _announce(self, database: Database, timings: list[_Timing], answers: list[Submitted]) -> None:
         """A job whose hint is published here needs no NOTIFY."""
         hinter, now, due = self._hinters[database], answers[0].now, Due()
-        created: defaultdict[_Timing, list[Submitted]] = defaultdict(list)
+        created: defaultdict[tuple[_Timing, bool], list[UUID]] = defaultdict(list)
         for timing, answer in zip(timings, answers, strict=True):
             if answer.outcome == "created":
-                created[timing].append(answer)
-        for (queue, urgency, at, delay), alike in created.items():
+                created[timing, answer.claimed] += answer.ids()
+        for ((queue, urgency, at, delay), claimed), ids in created.items():
             lane, run_at = Lane(queue, urgency), (at or now) + delay
-            claimed = [answer.id.bytes for answer in alike if answer.claimed] if hinter.publisher else []
-            if claimed:
-                hinter.add(lane, messages.encode_many(claimed, run_at.timestamp()))
-            if len(claimed) < len(alike):
+            if claimed and hinter.publisher:
+                hinter.add(lane, messages.encode_many([id.bytes for id in ids], run_at.timestamp()))
+            else:
                 due.add(lane, run_at)
         self._notifiers[database].tell(due)
         metrics.submitted.inc(sum(map(len, created.values())))

@@ -20,6 +20,9 @@ def mappings(field: str, items: Any) -> list[Mapping[str, Any]]:
 
 
 def split(encoded: Sequence[Sized]) -> Iterator[slice]:
+    if 0 < len(encoded) <= fields.MAX_BATCH and sum(map(len, encoded)) + len(encoded) < ROOM:
+        yield slice(0, len(encoded))
+        return
     first = size = 0
     for index, item in enumerate(encoded):
         if index - first == fields.MAX_BATCH or size + len(item) >= ROOM:

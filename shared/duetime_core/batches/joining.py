@@ -74,9 +74,10 @@ async def _submit(
             return None
     answers = await submit_within(session, database.clock.now(), placed, patience, claim)
     made = [
-        (each.job.batch, each.job.added_by, answer.id)
+        (each.job.batch, each.job.added_by, job_id)
         for each, answer in zip(placed, answers, strict=True)
         if each.job.batch and answer.outcome == "created"
+        for job_id in answer.ids()
     ]
     for id, added_by in {(id, added_by) for id, added_by, _ in made}:
         model.require_joinable(

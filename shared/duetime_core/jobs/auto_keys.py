@@ -8,6 +8,7 @@ the insert fails whole, and is made again without that part.
 import hashlib
 from collections.abc import Iterator, Sequence
 from datetime import timedelta
+from itertools import islice
 from uuid import UUID
 
 import asyncpg
@@ -38,10 +39,7 @@ def place(jobs: Sequence[NewJob], request: bytes) -> list[Placed]:
 
     Every API process must choose the same shards, including one of another version during an upgrade.
     """
-    first = second = request[-1] % SHARDS
-    if len(jobs) >= IN_HALVES:
-        first %= SHARDS // 2
-        second = first + SHARDS // 2
+    first, second = _spare_shards(len(jobs), request)
     parts: dict[int, Part] = {}
     placed, middle = [], len(jobs) // 2
     for index, job in enumerate(jobs):
@@ -51,6 +49,22 @@ def place(jobs: Sequence[NewJob], request: bytes) -> list[Placed]:
             parts[shard] = Part(request + bytes([shard]))
         placed.append(Placed(job, shard, parts[shard] if job.key is None else None))
     return placed
+
+
+def place_alike(job: NewJob, payloads: Sequence[str], request: bytes) -> list[Placed]:
+    """As `place`, for a job with each of the payloads."""
+    first, second = _spare_shards(len(payloads), request)
+    middle = len(payloads) // 2
+    shares = {first: payloads} if first == second else {first: payloads[:middle], second: payloads[middle:]}
+    return [Placed(job, shard, Part(request + bytes([shard])), some) for shard, some in shares.items()]
+
+
+def _spare_shards(count: int, request: bytes) -> tuple[int, int]:
+    """For the first and the second half of a request's jobs, where they have no shard of their own."""
+    if count < IN_HALVES:
+        return request[-1] % SHARDS, request[-1] % SHARDS
+    first = request[-1] % (SHARDS // 2)
+    return first, first + SHARDS // 2
 
 
 def is_repeat(error: Exception) -> bool:
@@ -63,12 +77,12 @@ async def stored_earlier(database: Database, placed: Sequence[Placed]) -> dict[i
     rows = await database.fetch("read_auto_keys", digests=[part.digest for part in parts])
     found = {row["digest"]: row["job_ids"] for row in rows}
     ids = {part: _unpacked(found[part.digest]) for part in parts if part.digest in found}
-    now = database.clock.now()
-    return {
-        index: Submitted(next(ids[each.part]), "existing", now)
-        for index, each in enumerate(placed)
-        if each.part and each.part in ids
-    }
+    now, answers = database.clock.now(), {}
+    for index, each in enumerate(placed):
+        if each.part and each.part in ids:
+            made = list(islice(ids[each.part], len(each.payloads) or 1))
+            answers[index] = Submitted(made[0], "existing", now, several=made if each.payloads else ())
+    return answers
 
 
 def _unpacked(ids: bytes) -> Iterator[UUID]:

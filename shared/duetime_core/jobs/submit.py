@@ -11,7 +11,6 @@ from uuid import UUID
 
 import asyncpg
 from msgspec import Struct
-from msgspec.structs import replace
 
 from duetime._wire import ids
 from duetime._wire.jobs import FIXED_FIELDS, NewJob, Work
@@ -58,6 +57,8 @@ class Placed(Struct, gc=False):
     job: NewJob
     shard: int
     part: Part | None = None
+    payloads: Sequence[str] = ()
+    """If given, it stands for one job with each of these, and is submitted alone. It has no key or sequence."""
 
 
 class Submitted(Struct, gc=False):
@@ -66,6 +67,11 @@ class Submitted(Struct, gc=False):
     now: datetime
     claimed: bool = False
     """It was stored as claimed, so no dispatcher will publish its hint."""
+    several: Sequence[UUID] = ()
+    """For `payloads`: the id of each."""
+
+    def ids(self) -> Sequence[UUID]:
+        return self.several or (self.id,)
 
 
 async def submit(
@@ -124,40 +130,32 @@ async def _insert(
     database: Fetcher, now: datetime, placed: Sequence[Placed], wait: str, claim: bool = False
 ) -> tuple[list[Submitted], list[int]]:
     """Returns an answer for each job as if it was created, and the positions of those whose key was taken."""
-    shards = [each.shard for each in placed]
-    id_bytes = ids.new_id_bytes(now, shards)
-    job_ids = list(map(NativeUUID, id_bytes))
+    payloads = placed[0].payloads
+    assert not payloads or len(placed) == 1
+    each_job = [placed[0]] * len(payloads) if payloads else placed
+    id_bytes = ids.new_id_bytes(now, [each.shard for each in each_job])
+    job_ids: list[UUID] = list(map(NativeUUID, id_bytes))
     parts: defaultdict[Part | None, list[bytes]] = defaultdict(list)
-    for each, made in zip(placed, id_bytes, strict=True):
+    for each, made in zip(each_job, id_bytes, strict=True):
         parts[each.part].append(made)
-    jobs = [each.job for each in placed]
-    alike = _differ_only_in_payload(jobs)
     [row] = await database.fetch(
         "insert_jobs",
-        jobs=list(map(as_row, job_ids, jobs[:1] if alike else jobs)),
-        ids=job_ids if alike else [],
-        payloads="\x01".join([job.work.payload for job in jobs]) if alike else "",
-        shards=list(set(shards)),
+        jobs=[(id, *_fields_of(each.job)) for id, each in zip(job_ids, placed, strict=False)],
+        ids=job_ids if payloads else [],
+        payloads="\x01".join(payloads),
+        shards=list({each.shard for each in placed}),
         patience=wait,
         claim=claim,
         auto_keys=[part.digest for part in parts if part],
         auto_key_jobs=[b"".join(made) for part, made in parts.items() if part],
     )
     now, refused = row["now"], set(row["refused"])
+    if payloads:
+        return [Submitted(job_ids[0], "created", now, claim and not row["unclaimed"], job_ids)], []
     taken = [index for index, id in enumerate(job_ids) if id in refused] if refused else []
     if claim and (others := refused.union(row["unclaimed"])):
         return [Submitted(id, "created", now, id not in others) for id in job_ids], taken
     return [Submitted(id, "created", now, claim) for id in job_ids], taken
-
-
-def _differ_only_in_payload(jobs: list[NewJob]) -> bool:
-    """Jobs with a key or a sequence never count, since more is stored for each of them."""
-    first, work = jobs[0], jobs[0].work
-    if len(jobs) == 1 or first.key is not None or work.sequence is not None:
-        return False
-    return all(
-        replace(job, work=work) == first and replace(job.work, payload=work.payload) == work for job in jobs
-    )
 
 
 async def _compare(

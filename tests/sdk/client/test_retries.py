@@ -77,9 +77,10 @@ def test_a_batch_whose_answer_is_lost_makes_each_job_once(connect, proxy, served
     assert sorted(job.id for job in served.client.jobs(type=name)) == sorted(result.id for result in results)
 
 
-def test_a_large_batch_of_every_kind_of_job_is_made_once_and_answered_in_order(connect, proxy, served, name):
+@pytest.mark.parametrize("alike", [True, False])
+def test_a_large_batch_is_made_once_and_answered_in_order(connect, proxy, served, name, alike):
     proxy.faults = [lose, bad_gateway]
-    kinds = [{}, {}, {"sequence": name}, {"delay": "1h", "jitter": "1h"}]
+    kinds = [{}] * 4 if alike else [{}, {}, {"sequence": name}, {"delay": "1h", "jitter": "1h"}]
 
     results = connect(proxy.url).submit_many({"type": name, "payload": n, **kinds[n % 4]} for n in range(600))
 

@@ -77,25 +77,22 @@ async def submit_jobs(call: Call, body: JobBatch, query: SubmitQuery) -> BatchRe
     """
     now, traceparent = call.backend.store.now(), traceparent_of(call)
 
-    last: tuple[JobRequest, NewJob] | None = None
-
     def check(request: JobRequest) -> NewJob:
-        nonlocal last
-        # Most differ from the one before only in their payload, and need no other check.
-        if last and request.payload is not UNSET and replace(last[0], payload=request.payload) == request:
-            payload = fields.payload("payload", bytes(request.payload))
-            return replace(last[1], work=replace(last[1].work, payload=payload))
         if request.cron is not None:
             raise fields.invalid("cron", "a bulk submit makes no schedules. Use POST /schedules/batch.")
-        job = _new_job(call, request, request.type, request.key, now, traceparent)
-        last = (request, job) if request.jitter is None else None
-        return job
+        return _new_job(call, request, request.type, request.key, now, traceparent)
 
     if b"idempotency-key" in call.headers:
         raise fields.invalid("Idempotency-Key", "it does not cover a bulk submit. Give each job a `key`.")
-    checked = check_each("jobs", body.jobs, check)
-    with traces.sending(checked) as answers:
-        answers += await call.backend.submitter.many(checked, _request_digest(call, query))
+    submitter, digest = call.backend.submitter, _request_digest(call, query)
+    if _differ_only_in_payload(body.jobs):
+        [job], payloads = check_each("jobs", body.jobs[:1], check), check_each("jobs", body.jobs, _payload_of)
+        with traces.sending([job] * len(payloads)) as answers:
+            answers += await submitter.alike(job, payloads, digest)
+    else:
+        checked = check_each("jobs", body.jobs, check)
+        with traces.sending(checked) as answers:
+            answers += await submitter.many(checked, digest)
     return BatchResult([ItemResult(str(answer.id), answer.outcome) for answer in answers])
 
 
@@ -169,6 +166,20 @@ def _new_job(
     if job.work.then:
         call.caller.require_chain(job.work.then)
     return job
+
+
+def _differ_only_in_payload(requests: list[JobRequest]) -> bool:
+    """Most bulk submits do. All else is then checked, and sent to the database, once for all their jobs."""
+    if len(requests) < 2:
+        return False
+    first = requests[0]
+    if first.sequence or (first.key, first.debounce, first.jitter) != (None, None, None):
+        return False
+    return all(replace(request, payload=first.payload) == first for request in requests)
+
+
+def _payload_of(request: JobRequest) -> str:
+    return "null" if request.payload is UNSET else fields.payload("payload", bytes(request.payload))
 
 
 def _request_digest(call: Call, query: SubmitQuery) -> bytes | None:
