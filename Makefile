@@ -32,7 +32,7 @@ test-long: $(INSTALLED)
 bench: $(INSTALLED)
 	$(BIN)/python -m benchmarks $(ARGS)
 
-# About 25 minutes, and needs libfaketime. `make drill ARGS=--help` shows how to run less.
+# Up to two hours, and needs libfaketime. `make drill ARGS=--help` shows how to run less.
 drill: $(INSTALLED)
 	$(BIN)/python -m tests.drill $(ARGS)
 

@@ -17,6 +17,7 @@ LIMITS = [
 
 _GROUPS = ["a", "b", "c"]
 _WAVE = 36
+_YET_TO_SNOOZE = "SELECT FROM duetime.jobs WHERE id = ANY ($1::uuid[]) AND (fence = 0 OR token IS NOT NULL)"
 
 
 class HeldLoad:
@@ -48,15 +49,21 @@ class HeldLoad:
             for group in _GROUPS if limit.per_group else [None]:
                 self._stage.log.write(Probe(limit.name, group, now))
                 job = partial(self._job, _types(limit)[0], limit=limit.name, group=group)
-                snoozers.append(job(now - 1, snooze=3600))
+                snoozers.append(job(now, snooze=3600))
                 fillers += [job(now, meet=[f"{limit.name}-{group}", limit.most]) for _ in range(limit.most)]
-        ids = await producer.submit(snoozers + fillers)
+        ids = await producer.submit(snoozers)
+
+        async def have_snoozed():
+            return not await self._stage.sql(_YET_TO_SNOOZE, ids)
+
         with contextlib.suppress(AssertionError):  # The checker says what is wrong.
-            await self._stage.finished(ids[len(snoozers) :], 40)
-        for id in ids[: len(snoozers)]:
+            await eventually(have_snoozed, 10, interval=0.1)
+        with contextlib.suppress(AssertionError):
+            await self._stage.finished(await producer.submit(fillers), 40)
+        for id in ids:
             await producer.interrupt(id)
         with contextlib.suppress(AssertionError):
-            await self._stage.finished(ids[: len(snoozers)], 10)
+            await self._stage.finished(ids, 10)
 
     async def _keep_up(self, draw, stop):
         async def is_low():

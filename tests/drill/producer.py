@@ -3,6 +3,7 @@
 import asyncio
 import itertools
 import math
+import secrets
 import time
 from datetime import UTC, datetime
 from functools import partial
@@ -64,12 +65,13 @@ class Producer:
             request["key"] = str(serial)
         return request, Sent(serial, due or time.time() + delay, **{"doomed": type == "reject"} | noted)
 
-    async def submit(self, jobs):
-        """Gives their ids. Jobs with keys are sent until they are acknowledged, and the others once."""
+    async def submit(self, jobs, *, auto_key=False):
+        """Gives their ids. With keys or an automatic key they are sent until they are acknowledged, or else once."""
         requests, sent = zip(*jobs, strict=True)
         self._log.write(*sent)
-        send = partial(self.call, "POST", "/jobs/batch", {"jobs": requests})
-        if (answer := await send(again=False)) is None and "key" in requests[0]:
+        query = f"?auto_key={time.time_ns() // 10**6:012x}{secrets.token_hex(10)}" if auto_key else ""
+        send = partial(self.call, "POST", f"/jobs/batch{query}", {"jobs": requests})
+        if (answer := await send(again=False)) is None and (auto_key or "key" in requests[0]):
             self._log.write(Resent(len(jobs)))
             answer = await send()
         if answer is None:
@@ -147,10 +149,7 @@ class Producer:
         def either():
             return random.choice(["work", "work_in_thread"])
 
-        keyed = [
-            self.job("work" if index % 10 else "work_in_thread", soon())
-            for index in range(count - count // 4)
-        ]
+        keyed = [self.job("work" if index % 10 else "work_in_thread", soon()) for index in range(count // 2)]
         keyed += [self.job(either(), soon(), seconds=random.uniform(0.1, most)) for most in (1, 2, 7)]
         keyed += [self.job(random.choice(["fail_twice", "snooze_once", "reject"]), soon())]
         keyed += [
@@ -161,12 +160,13 @@ class Producer:
         fails = random.choice([None, None, None, "before the commit", "after the commit"])
         keyed += [self.job("raise_the_counter", soon(), counts=True, pauses=pauses, fails=fails)]
         # While one database is away, only jobs without a key are sure of an answer from the other.
-        plain = [self.job("work", soon(), keyed=False) for _ in range(count // 4 + 1)]
+        plain = [self.job("work", soon(), keyed=False) for _ in range(count // 6 + 1)]
+        covered = [self.job("work", soon(), keyed=False) for _ in range(count // 3 + 1)]
         # Changes are aimed at the instant in which their job starts, or starts again.
         due, aim = soon(5), random.choice([random.gauss(0, 0.03), random.uniform(-0.8, 0.5)])
         target = self.job(random.choice(["work", "fail_twice"]), due)
         change = random.choice([self._cancel, self._cancel, self._move, self._move, self._repeat])
-        others = [self.submit(plain), change(target, due + aim, soon(5))]
+        others = [self.submit(plain), self.submit(covered, auto_key=True), change(target, due + aim, soon(5))]
         if random.random() < 0.2:
             endless = self.job(either(), due, until_stopped=_LONGEST_UNSTOPPED)
             others.append(self._interrupt(endless, due + random.choice([aim, random.uniform(0.5, 2)])))

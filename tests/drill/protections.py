@@ -21,6 +21,31 @@ class Protection(NamedTuple):
 _SQL = "shared/duetime_core"
 
 PROTECTIONS = {
+    "storing": Protection(
+        [
+            (
+                f"{_SQL}/jobs/submit.sql",
+                r"WHERE id NOT IN \(SELECT id FROM refused\)",
+                r"\g<0> AND (key IS NOT NULL OR queue <> 'default')",
+            )
+        ],
+        [],
+        ["lost"],
+    ),
+    "due-time": Protection(
+        [(f"{_SQL}/jobs/submit.sql", r" AS due_at,", r" - interval '0.5s'\g<0>")], [], ["early"]
+    ),
+    "cancel": Protection(
+        [
+            (
+                f"{_SQL}/jobs/edits.py",
+                r"await cancel_all\(database, \[id\], job\.status\)",
+                r"if job.queue == 'default': return structs.replace(job, status='cancelled')\n            \g<0>",
+            )
+        ],
+        [],
+        ["after cancel"],
+    ),
     "fence": Protection(
         [
             (
@@ -48,7 +73,11 @@ PROTECTIONS = {
                 r"(ORDER BY wake_at, id LIMIT :limit)\s+FOR UPDATE SKIP LOCKED",
                 r"\1",
             ),
-            ("shared/duetime/_wire/ids.py", r"noise = .*", "noise = int.from_bytes(os.urandom(7))"),
+            (
+                "shared/duetime/_wire/ids.py",
+                r"_noise\(schedule_id\) << 6",
+                "int.from_bytes(os.urandom(7)) << 6",
+            ),
         ],
         ["postgres-frozen"],
         ["slot"],
@@ -103,7 +132,7 @@ PROTECTIONS = {
     "sequence": Protection(
         [(f"{_SQL}/jobs/submit.sql", r"WHEN r\.sequence IS NOT NULL THEN 'sequence'", "")],
         [],
-        ["out of order", "two in a sequence"],
+        ["out of order", "two in a sequence", "let through"],
     ),
     "last-payload": Protection(
         [(f"{_SQL}/flow/debounce.py", r"\(job\.id, last\.id, at\)", "(job.id, job.id, at)")],

@@ -22,9 +22,9 @@ SHORT = [
 ]
 # In each drill, no cut can cause a breach that is asked of another.
 REMOVED_TOGETHER = [
-    ["fence", "rate", "permit-return", "then"],
+    ["fence", "rate", "permit-return", "then", "due-time", "cancel"],
     ["self-stop", "blame", "last-payload", "then-result", "then-once", "completion", "backfill-missing"],
-    ["slot-lock", "concurrency", "sequence", "interrupt", "batch-wait", "backfill-concurrency"],
+    ["slot-lock", "concurrency", "sequence", "interrupt", "batch-wait", "backfill-concurrency", "storing"],
 ]
 
 
