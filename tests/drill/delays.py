@@ -95,14 +95,18 @@ def _jobs(evidence):
 
 
 def _slots(evidence):
-    """Where no run waits for another. A slot that was skipped as late waited until the next one ran."""
+    """Where no run waits for another. A slot that was skipped as late waited until the next one ran.
+
+    Under `run_once`, a late run stands for all the slots that had come by then, and its own wait is the longest.
+    """
     for schedule in evidence.schedules:
         if schedule.overlap == "allow":
             firsts = {call.slot: call for call in reversed(evidence.scheduled_calls.get(schedule.id, []))}
             due = schedule.first
             for slot, call in sorted(firsts.items()):
-                yield due, call
-                due = slot + schedule.every
+                yield min(due, slot), call
+                stood_for = (call.at - slot) // schedule.every if schedule.misfire == "run_once" else 0
+                due = slot + schedule.every * (1 + (stood_for if call.fence == 1 else 0))
 
 
 def _first_calls(evidence, firsts):

@@ -183,6 +183,16 @@ def test_slots_are_timed_whatever_their_misfire_policy(misfire, every, expected)
 
 
 @pytest.mark.parametrize(
+    ("misfire", "following", "longest"), [("run_once", 20, 1), ("run_once", 24, 4), ("skip", 20, 3)]
+)
+def test_a_run_that_catches_up_stands_for_the_slots_before_it(misfire, following, longest):
+    caught_up = call(18, 19, id="x", schedule_id="s", slot=10)
+    history = [Schedule("s", 10, 2, 24, misfire, "allow"), *caught_up, *slot(following, "y"), outage(9, 17)]
+
+    assert first_fault([*history, KAFKA_DOWN]).start == Waits(2, longest)
+
+
+@pytest.mark.parametrize(
     ("overlap", "later", "expected"),
     [
         ("allow", call(16, 17, id="y", schedule_id="s", slot=12), Waits(2, 4)),
