@@ -11,8 +11,13 @@ from contextlib import contextmanager
 from typing import Any, NamedTuple
 
 from duetime.errors import Conflict, Forbidden, Invalid, SetupError
+from duetime.job import PermanentError
 
 _NO_FUNCTION = ("3F000", "42883")
+
+
+class NoTransaction(Invalid, PermanentError):
+    """The handler's writes have committed on their own, and every retry would repeat them."""
 
 
 class Call(NamedTuple):
@@ -147,7 +152,7 @@ def _explained(call: Call) -> Iterator[None]:
         if state == "DT010":
             raise Conflict(message, code="stale_attempt") from error
         if state == "DT011":
-            raise Invalid(message, field="connection") from error
+            raise NoTransaction(message, field="connection") from error
         if state in _NO_FUNCTION:
             message = call.if_missing
         elif state == "42501":

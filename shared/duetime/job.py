@@ -59,6 +59,8 @@ class Job(Struct, Generic[Payload], eq=False):
     checkpointed: Any = None
     """The latest value given to `checkpoint`, by this attempt or an earlier one, as plain JSON."""
     _keeper: Keeper | None = None
+    _awaits_commit: bool = False
+    """`complete` has been called, so a handler that returns is done only if that transaction has committed."""
 
     def progress(self, done: float, total: float | None = None, message: str | None = None) -> None:
         """Says how far the job has come. It only notes the values, so it may be called in a loop."""
@@ -77,6 +79,7 @@ class Job(Struct, Generic[Payload], eq=False):
         """If the connection's transaction commits, the job ends `done` with this result and never runs again.
 
         A stale attempt gets `Conflict` or an error at the commit, so the transaction's writes happen exactly once.
+        If the handler returns and the transaction has not committed, the attempt fails.
         """
         self._required_keeper().complete(self, connection, result)
 

@@ -5,6 +5,8 @@ import signal
 
 import asyncpg
 import psycopg
+import sqlalchemy
+from sqlalchemy.orm import Session
 
 from duetime import App
 
@@ -48,6 +50,38 @@ def blocking(job):
 
 app.handler("thread")(blocking)
 app.handler("isolated", isolated=True)(blocking)
+
+
+@app.handler("untidy")
+def untidy(job):
+    with Session(
+        sqlalchemy.create_engine(URL.replace("://", "+psycopg://"), poolclass=sqlalchemy.NullPool)
+    ) as session:
+        session.execute(sqlalchemy.text("INSERT INTO public.written VALUES (:id)"), {"id": job.id})
+        job.complete(session, job.payload)
+        if job.payload == "calls it twice":
+            job.complete(session, job.payload)
+        if job.payload in ("rolls back", "begins again"):
+            session.rollback()
+        if job.payload == "begins again":
+            job.complete(session, job.payload)
+        if job.payload != "forgets to commit":
+            session.commit()
+
+
+app.handler("untidy-isolated", isolated=True)(untidy)
+
+
+@app.handler("untidy-async")
+async def untidy_on_the_loop(job):
+    connection = await asyncpg.connect(URL)
+    try:
+        if job.payload != "has no transaction":
+            await connection.execute("BEGIN")
+        await connection.execute("INSERT INTO public.written VALUES ($1)", job.id)
+        await job.acomplete(connection, job.payload)
+    finally:
+        await connection.close()
 
 
 @app.handler("follow")

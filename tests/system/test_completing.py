@@ -30,6 +30,28 @@ async def test_each_job_writes_once_and_is_done_with_its_result(alone, fates):
     assert sorted(id for (id,) in await alone.sql("SELECT id FROM public.written")) == sorted(ids)
 
 
+async def test_an_untidy_handler_neither_loses_its_writes_unnoticed_nor_repeats_them(alone):
+    await alone.sql("CREATE TABLE public.written (id text)")
+    await asyncio.gather(alone.api(), alone.executor(app="tests.support.completing:app"))
+    expected = {  # The status, the attempts, the rows written, and the error.
+        ("untidy", "forgets to commit"): ("dead", 2, 0, "Commit it before you return"),
+        ("untidy-isolated", "forgets to commit"): ("dead", 2, 0, "Commit it before you return"),
+        ("untidy-async", "forgets to commit"): ("dead", 2, 0, "Commit it before you return"),
+        ("untidy", "rolls back"): ("dead", 2, 0, "has not committed"),
+        ("untidy", "begins again"): ("done", 1, 0, ""),
+        ("untidy", "calls it twice"): ("dead", 2, 0, "Call `job.complete` once"),
+        ("untidy-async", "has no transaction"): ("dead", 1, 1, "in no transaction"),
+    }
+
+    jobs = [await alone.submit(*case, max_attempts=2, backoff={"initial": 0}) for case in expected]
+
+    for job, (status, attempts, rows, error) in zip(jobs, expected.values(), strict=True):
+        job = await alone.reaches(job, status, 60)
+        written = await alone.sql("SELECT FROM public.written WHERE id = $1", job["id"])
+        assert (job["attempt"], len(written)) == (attempts, rows)
+        assert error in (job["error"] or "")
+
+
 async def test_what_follows_a_completed_job_gets_its_outcome_once(alone):
     await alone.sql("CREATE TABLE public.written (id text)")
     await asyncio.gather(alone.api(), alone.dispatcher(), alone.executor(app="tests.support.completing:app"))

@@ -7,7 +7,7 @@ import msgspec
 
 from duetime import _connections
 from duetime._wire import encoding, fields
-from duetime.errors import TooLarge
+from duetime.errors import Conflict, TooLarge
 from duetime.job import Job
 
 _IF_MISSING = (
@@ -28,6 +28,15 @@ async def acomplete(job: Job[Any], connection: Any, result: Any) -> None:
     stored = encode_result(result)
     await _connections.arun(
         connection, _call(job, stored, await _connections.arun(connection, _TRANSACTION_ID))
+    )
+
+
+def not_committed() -> Conflict:
+    """To end the job `done` would hide that the handler's writes are lost."""
+    return Conflict(
+        "The handler returned, but the transaction in which it called `job.complete` has not committed. "
+        "Commit it before you return.",
+        code="not_committed",
     )
 
 

@@ -56,9 +56,11 @@ class CheckingKeeper(msgspec.Struct):
 
     def complete(self, job: Job[Any], connection: Any, result: Any) -> None:
         completing.complete(job, connection, result)
+        job._awaits_commit = True
 
     async def acomplete(self, job: Job[Any], connection: Any, result: Any) -> None:
         await completing.acomplete(job, connection, result)
+        job._awaits_commit = True
 
 
 def encode_checkpoint(value: Any) -> str:

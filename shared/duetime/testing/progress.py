@@ -8,7 +8,7 @@ from typing import Any
 from msgspec import Raw
 
 from duetime import _connections
-from duetime._calling.completing import encode_result
+from duetime._calling.completing import encode_result, not_committed
 from duetime._calling.progress import CheckingKeeper, Report
 from duetime._wire.records import Progress
 from duetime.errors import Conflict
@@ -55,7 +55,9 @@ class MemoryKeeper(CheckingKeeper):
         return self.stands is not None and self.stands()
 
     def result_or(self, returned: Any) -> Any:
-        return self.result if self.completed and (self.stands is None or self.stands()) else returned
+        if self.stands is not None and not self.stands():
+            raise not_committed()
+        return self.result if self.completed else returned
 
     def changes(self, now: datetime) -> dict[str, Any]:
         """To the fields of the job's record."""

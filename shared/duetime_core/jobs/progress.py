@@ -42,3 +42,8 @@ async def save_checkpoints(database: Fetcher, checkpoints: Sequence[Checkpoint])
         "save_checkpoints", ids=ids, fences=fences, tokens=tokens, serials=serials, values=values
     )
     return {row["serial"]: row["answer"] for row in rows}
+
+
+async def read_completed(database: Fetcher, ids: Sequence[UUID]) -> set[UUID]:
+    """Of these running jobs, those whose `job.complete` has committed."""
+    return {row["id"] for row in await database.fetch("read_completed", ids=ids)}

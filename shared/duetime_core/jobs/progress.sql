@@ -50,3 +50,6 @@ SELECT serial, CASE
     ELSE 'stale'
 END AS answer
 FROM sent AS c;
+
+-- name: read_completed
+SELECT id FROM duetime.jobs WHERE id = ANY (:ids::uuid[]) AND (completion IS NOT NULL) IS TRUE;

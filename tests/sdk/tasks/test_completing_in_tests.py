@@ -86,4 +86,4 @@ with testing.capture() as captured, transaction.atomic():
 def test_djangos_commits_and_rollbacks_are_seen():
     printed = subprocess.check_output([sys.executable, "-c", IN_DJANGO], text=True)
 
-    assert printed.split() == ["completed", "completed", "dead", "returned"]
+    assert printed.split() == ["completed", "completed", "dead", "dead"]

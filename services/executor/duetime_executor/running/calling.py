@@ -10,7 +10,7 @@ from duetime_core.db.database import Row
 from duetime_core.jobs.outcomes import SPENDING
 from duetime_core.telemetry import failures, logs
 from duetime_executor.leases.held import HeldAttempt
-from duetime_executor.running import endings, sentry
+from duetime_executor.running import endings, progress, sentry
 from duetime_executor.running.endings import Ending
 from duetime_executor.running.handed_off import HandedOff, handed_off
 
@@ -55,6 +55,8 @@ class HandlerCaller:
         work.closed = True
         if work.threads:
             await work.wait_for_threads()
+        if job._awaits_commit and error is None and not attempt.stop_reason:
+            error = await progress.uncommitted(job)
         if attempt.stop_reason:
             ending = endings.stopped(attempt.stop_reason, row, error)
         elif error is None and result is None:

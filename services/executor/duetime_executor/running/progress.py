@@ -1,4 +1,4 @@
-"""Writes handlers' progress and checkpoints, in a worker or an isolated process.
+"""Writes handlers' progress and checkpoints, and looks up their commits, in a worker or an isolated process.
 
 It has a thread and connections of its own, so a handler that blocks the event loop is still served. They are made
 when a handler first needs them.
@@ -21,7 +21,7 @@ from uuid import UUID
 import uvloop
 from msgspec import Struct
 
-from duetime._calling import forks
+from duetime._calling import completing, forks
 from duetime._calling.progress import CheckingKeeper, Report
 from duetime.errors import Conflict, Unavailable
 from duetime.job import Job
@@ -35,6 +35,7 @@ REPORT_EVERY = 1.0
 _RETRY_EVERY = 0.05
 _MOST_CHECKPOINTS = 100
 _TO_FLUSH = _TO_STOP = 1.0
+_TO_LOOK_UP = 5.0
 
 log = logging.getLogger("duetime.executor")
 
@@ -84,6 +85,24 @@ async def flush(job: Job[Any]) -> None:
                 await asyncio.wait([flushed], timeout=_TO_FLUSH)
 
 
+async def uncommitted(job: Job[Any]) -> Exception | None:
+    """The error, if any, of a handler that has called `job.complete` and returned. It never raises.
+
+    An error is safe when in doubt, since a job whose transaction did commit is `done` whatever its outcome says.
+    """
+    assert isinstance(job._keeper, LeaseKeeper)
+    committed = asyncio.wrap_future(_running_writer().look_up(job._keeper.database, UUID(job.id)))
+    deadline = time.monotonic() + _TO_LOOK_UP
+    with contextlib.suppress(asyncio.CancelledError):
+        while not (committed.done() or job.cancelled) and time.monotonic() < deadline:
+            await asyncio.wait([committed], timeout=_RETRY_EVERY)
+    if not committed.done():
+        return Unavailable(
+            "The database did not say whether `job.complete` has committed. If it has, the job is done."
+        )
+    return None if committed.result() else completing.not_committed()
+
+
 def _running_writer() -> "_Writer":
     global _writer
     if _settings is None or forks.in_child:
@@ -125,6 +144,11 @@ class _Writer:
     def flush(self, database: str) -> Future[None]:
         self._loop.call_soon_threadsafe(self._outboxes[database].flush, flushed := _promise())
         return flushed
+
+    def look_up(self, database: str, id: UUID) -> Future[bool]:
+        committed: Future[bool] = _promise()
+        self._loop.call_soon_threadsafe(self._outboxes[database].look_up, id, committed)
+        return committed
 
     def stop(self) -> None:
         self._loop.call_soon_threadsafe(self._stopping.set)
@@ -171,6 +195,7 @@ class _Outbox:
         self.alarm = Alarm()
         self.pending: dict[_Pending, None] = {}
         self._flushes: list[Future[None]] = []
+        self._look_ups: list[tuple[UUID, Future[bool]]] = []
         self._report_at = 0.0
 
     def add(self, pending: _Pending) -> None:
@@ -181,11 +206,20 @@ class _Outbox:
         self._flushes.append(flushed)
         self.alarm.ring()
 
+    def look_up(self, id: UUID, committed: Future[bool]) -> None:
+        self._look_ups.append((id, committed))
+        self.alarm.ring()
+
     def give_up(self, pending: _Pending) -> None:
         self._settle(pending, Unavailable(f"The checkpoint may not have been stored. {pending.obstacle}"))
 
     async def step(self, database: Database) -> float:
         await self._save_checkpoints(database)
+        if asked := self._look_ups.copy():
+            completed = await progress.read_completed(database, [id for id, _ in asked])
+            del self._look_ups[: len(asked)]
+            for id, committed in asked:
+                committed.set_result(id in completed)
         if self._flushes or time.monotonic() >= self._report_at:
             self._report_at = time.monotonic() + REPORT_EVERY
             flushes, self._flushes = self._flushes, []
@@ -256,9 +290,9 @@ class _Outbox:
                 pending.stored.set_result(None)
 
 
-def _promise() -> Future[None]:
+def _promise() -> Future[Any]:
     """A future that its waiter cannot cancel."""
-    future: Future[None] = Future()
+    future: Future[Any] = Future()
     future.set_running_or_notify_cancel()
     return future
 

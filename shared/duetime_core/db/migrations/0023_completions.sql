@@ -83,7 +83,8 @@ BEGIN
     INSERT INTO duetime.completions VALUES (job_id, job_fence, duetime.checked_payload((result #>> '{}')::json))
     ON CONFLICT DO NOTHING;
     IF NOT FOUND THEN
-        PERFORM duetime.refuse_stale_attempt(job_id);
+        RAISE 'Job % was completed already in this transaction, which now cannot commit. Call `job.complete` once.',
+            job_id USING ERRCODE = 'DT010';
     END IF;
 END
 $$;
