@@ -2,7 +2,7 @@
 
 import contextlib
 from collections.abc import Mapping
-from typing import Any, TypeVar
+from typing import Any, TypeVar, cast
 from uuid import UUID
 
 from duetime._wire import encoding
@@ -21,7 +21,7 @@ def by_name(name: str) -> str:
 def id_of(client: Planner, schedule: Id) -> Plan[str]:
     with contextlib.suppress(ValueError):
         return str(UUID(str(schedule)))
-    return (yield from client._call(ScheduleRecord, "GET", by_name(str(schedule)), repeatable=True)).id
+    return (yield from client._call(ScheduleRecord, "GET", by_name(cast(str, schedule)), repeatable=True)).id
 
 
 def path_of(client: Planner, schedule: Id) -> Plan[str]:

@@ -71,6 +71,8 @@ def test_a_name_stands_wherever_a_schedules_id_does(client, name):
     assert client.delete_schedule(named).id == id
     with pytest.raises(NotFound, match="no schedule named"):
         client.cancel_many(schedule_id=named)
+    with pytest.raises(Invalid, match="is not text"):
+        client.backfill(App().task(name=name)(lambda: None), "2026-01-01", "2026-01-02")
 
 
 def test_drain_runs_a_backfills_slots_in_order():
