@@ -130,20 +130,19 @@ async def _insert(
     database: Fetcher, now: datetime, placed: Sequence[Placed], wait: str, claim: bool = False
 ) -> tuple[list[Submitted], list[int]]:
     """Returns an answer for each job as if it was created, and the positions of those whose key was taken."""
-    payloads = placed[0].payloads
+    payloads, shards = placed[0].payloads, [each.shard for each in placed]
     assert not payloads or len(placed) == 1
-    each_job = [placed[0]] * len(payloads) if payloads else placed
-    id_bytes = ids.new_id_bytes(now, [each.shard for each in each_job])
+    id_bytes = ids.new_id_bytes(now, shards * (len(payloads) or 1))
     job_ids: list[UUID] = list(map(NativeUUID, id_bytes))
     parts: defaultdict[Part | None, list[bytes]] = defaultdict(list)
-    for each, made in zip(each_job, id_bytes, strict=True):
-        parts[each.part].append(made)
+    for index, each in enumerate(placed):
+        parts[each.part] += id_bytes if payloads else [id_bytes[index]]
     [row] = await database.fetch(
         "insert_jobs",
         jobs=[(id, *_fields_of(each.job)) for id, each in zip(job_ids, placed, strict=False)],
-        ids=job_ids if payloads else [],
+        ids=b"".join(id_bytes).hex(",", 16) if payloads else "",
         payloads="\x01".join(payloads),
-        shards=list({each.shard for each in placed}),
+        shards=list(set(shards)),
         patience=wait,
         claim=claim,
         auto_keys=[part.digest for part in parts if part],

@@ -3,14 +3,15 @@
 -- With `claim`, jobs that can start at once are stored as claimed, which saves an index entry now and a rewrite later.
 -- It then also returns the others, as `unclaimed`. Short-lived jobs are among those, as executors must be told of them.
 -- Jobs that differ in nothing else come as one of `jobs`, with their `ids` and `payloads`. That is far less to send
--- and to read. Otherwise those two are empty. The payloads are joined by a character that JSON cannot contain.
+-- and to read. Otherwise those two are empty. Both are text, which the driver sends faster than an array: ids are 32
+-- digits and a comma, and payloads are joined by a character that JSON cannot contain.
 -- A big batch's due jobs are parked at once if a limit covers them, since a flood comes faster than the parker works.
 -- A few are left to the parker, which wakes the admitter for them.
 WITH requested AS (
     SELECT r.*, false AS admitted, coalesce(r.at, now()) + r.delay AS due_at,
            CASE WHEN r.digest IS NOT NULL THEN duetime.options_digest(r) END AS options,
            CASE WHEN r.debounce IS NOT NULL THEN 'debounce' WHEN r.sequence IS NOT NULL THEN 'sequence'
-                WHEN greatest(cardinality(:jobs::duetime.new_job[]), cardinality(:ids::uuid[])) >= 100
+                WHEN greatest(cardinality(:jobs::duetime.new_job[]), (octet_length(:ids::text) + 1) / 33) >= 100
                      AND r.type IN (@limited_types)
                      AND coalesce(r.at, now()) + r.delay <= now() THEN 'limit' END AS reason
     FROM unnest(:jobs::duetime.new_job[]) AS r
@@ -32,8 +33,8 @@ WITH requested AS (
            OR :claim AND due_at <= now() AND (expires_after < 3) IS NOT TRUE AND (@hold_reason) IS NULL
     FROM requested AS j
     LEFT JOIN LATERAL (
-        SELECT unnest(:ids::uuid[]) AS own_id, unnest(string_to_array(:payloads, chr(1))) AS own_payload
-        WHERE j.digest IS NULL
+        SELECT unnest(string_to_array(:ids, ','))::uuid AS own_id, unnest(string_to_array(:payloads, chr(1))) AS own_payload
+        WHERE :ids <> '' AND j.digest IS NULL
     ) AS alike ON true
     WHERE id NOT IN (SELECT id FROM refused)
     RETURNING id, claimed AND parked_for IS NULL AS claimed
