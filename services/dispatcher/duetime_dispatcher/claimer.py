@@ -7,6 +7,7 @@ from duetime_core.db.bookmark import Bookmark, Position
 from duetime_core.db.database import Database
 from duetime_core.db.notices import SOON, Due
 from duetime_core.jobs import claims
+from duetime_core.jobs.lead_time import MOST_AHEAD
 from duetime_core.runtime.loops import Alarm
 from duetime_dispatcher import metrics, wheel
 from duetime_dispatcher.hinter import Hinter
@@ -18,6 +19,8 @@ POLL = 0.25
 _FAR_EVERY = 0.5
 _RELOAD_FROM = timedelta(seconds=5)
 """What is more overdue than this has had its hint, or is the pull's by now."""
+_RELOAD_UNTIL = MOST_AHEAD + timedelta(seconds=5)
+"""A tick claims its jobs as it makes them."""
 
 
 class Claimer:
@@ -82,7 +85,7 @@ class Claimer:
         gained = set(self._membership.gained)
         for lane in list(self._membership.lanes):
             async for rows in claims.claimed_earlier(
-                self._database, gained, lane, now - _RELOAD_FROM, now + HORIZON
+                self._database, gained, lane, now - _RELOAD_FROM, now + _RELOAD_UNTIL
             ):
                 self._hinter.add(rows)
                 if self._is_full(0.9):

@@ -72,7 +72,7 @@ def _start_loops(
     loops, notifier = service.loops, Notifier(database)
     membership = Membership(database, service.name, publisher)
     loops.run(f"shards {database.name}", membership.step)
-    claimer = None
+    claimer, hinter = None, None
     if publisher:
         hinter = Hinter(database, membership, publisher)
         claimer = Claimer(database, membership, hinter)
@@ -85,7 +85,7 @@ def _start_loops(
 
     if claimer:
         run_for("claims", "claim", claimer.step, claimer.alarm)
-    run_for("ticks", "ticker", Ticker(database, membership, notifier).step)
+    run_for("ticks", "ticker", Ticker(database, membership, notifier, hinter).step)
     run_for("backfills", "backfills", Backfiller(database, notifier).step)
     loops.run(f"sweep {database.name}", Sweeper(database, notifier).step)
     run_for("sequences", "sequences", Sequencer(database).step)

@@ -1,5 +1,6 @@
 """Finds jobs, wherever in their life they are."""
 
+import math
 from datetime import UTC, datetime, time, timedelta
 from functools import partial
 from uuid import UUID
@@ -23,6 +24,8 @@ GROUP_CAP = 5000
 _PLACES = {"waiting": "live", "running": "live", "dead": "dead"}
 _SLACK = timedelta(minutes=1)
 """Covers how far a transaction's `now()` may lie from the moment of its write."""
+_SCHEDULE_SCANS = 7
+"""One for each sixth of the day in history, and one for the other jobs. They share the cap."""
 _FAR = datetime(9000, 1, 1, tzinfo=UTC)
 _CONVERTED = {"id", "schedule_id", "backfill_id", "payload", "result", "backoff", "debounce", "attempts"}
 _CONVERTED |= {"batch", "then", "then_id", "previous_result", "progress", "checkpoint"}
@@ -81,13 +84,16 @@ async def scan(database: Database, before: UUID, limit: int, *, match: JobMatch)
     # made.
     made_before = min(_tame(match.created_before, _FAR), _tame(match.finished_before, _FAR))
     ended_after = max(_tame(match.finished_after, EPOCH), _tame(match.created_after, EPOCH) - _SLACK)
+    cap = min(pages.CAP, GROUP_CAP) if match.error_group else pages.CAP
+    if match.schedule_id and "history" in places:
+        cap = math.ceil(cap / _SCHEDULE_SCANS)
     rows = await database.fetch(
         statement,
         places=list(places),
         before=min(before, ids.first_id_at(made_before + MOST_AHEAD + _SLACK)),
         first_day=_day_of(ended_after),
         end_day=_day_of(_tame(match.finished_before, _FAR) - timedelta.resolution) + timedelta(days=1),
-        cap=min(pages.CAP, GROUP_CAP) if match.error_group else pages.CAP,
+        cap=cap,
         limit=limit,
         **structs.asdict(match),
     )

@@ -39,16 +39,22 @@ WHERE id = ANY (:ids::uuid[]) AND (@job_matches) IS TRUE;
 -- name: read_merged_submits
 SELECT id, result::uuid AS job_id FROM duetime.history WHERE id = ANY (:ids::uuid[]) AND (status = 'merged') IS TRUE;
 
--- name: pick_jobs
--- Gives the matches among `scanned`, and the row at which the cap cut the scan short.
-SELECT id, size + @checkpoint_size AS size, matches, position = :cap AS capped FROM (
-    SELECT id, (@job_matches) IS TRUE AS matches, row_number() OVER () AS position,
+-- name: matches_and_cut
+-- The matches among `scanned`, and the row at which the cap cut the scan short.
+SELECT * FROM (
+    SELECT id, (@job_matches) IS TRUE AS matches, row_number() OVER () = :cap AS capped,
            octet_length(payload) + coalesce(octet_length(result), 0) + coalesce(pg_column_size(attempts), 0)
            + coalesce(octet_length("then"), 0) + coalesce(octet_length(previous_result), 0) AS size
     FROM scanned
-) AS numbered
-WHERE matches OR position = :cap
+) AS each
+WHERE matches OR capped
 LIMIT :limit
+
+-- name: picked_columns
+id, size + @checkpoint_size AS size, matches, capped
+
+-- name: pick_jobs
+SELECT @picked_columns FROM (@matches_and_cut) AS numbered
 
 -- name: scan_jobs
 -- The bounds are midnights, so they leave out whole partitions and never rows, which the cap would not count.
@@ -76,11 +82,23 @@ WITH scanned AS (
 ) @pick_jobs;
 
 -- name: scan_schedule_jobs
-WITH scanned AS (
-    SELECT * FROM duetime.all_jobs
-    WHERE place = ANY (:places::text[]) AND schedule_id = ANY (ARRAY[:schedule_id::uuid]) AND id < :before
-    ORDER BY schedule_id DESC, id DESC LIMIT :cap
-) @pick_jobs;
+-- Each sixth of the day in history is a scan of its own. The answer ends at the highest id where a cap cut one short.
+WITH picked AS (
+    (WITH scanned AS (
+        SELECT * FROM duetime.all_jobs WHERE place <> 'history' AND place = ANY (:places::text[])
+          AND schedule_id = ANY (ARRAY[:schedule_id::uuid]) AND id < :before
+        ORDER BY schedule_id DESC, id DESC LIMIT :cap
+    ) @matches_and_cut)
+    UNION ALL
+    SELECT run.* FROM (SELECT :schedule_id AS schedule, @every_sixth AS at) AS part, LATERAL (
+        WITH scanned AS (SELECT * FROM @runs_of_part AND id < :before ORDER BY @runs_key DESC, id DESC LIMIT :cap)
+        @matches_and_cut
+    ) AS run
+    WHERE 'history' = ANY (:places)
+)
+SELECT @picked_columns FROM (
+    SELECT * FROM picked WHERE id >= ALL (ARRAY(SELECT id FROM picked WHERE capped)) ORDER BY id DESC LIMIT :limit
+) AS numbered;
 
 -- name: scan_batch_jobs
 WITH scanned AS (

@@ -18,17 +18,13 @@ SELECT schedule_id FROM found WHERE :owner IS NULL OR owner = :owner LIMIT :limi
 -- success that retention has dropped, and history has one that no tick has seen yet.
 SELECT s.id, s.name, s.owner, s.type, split_part(coalesce(dead.error, ''), E'\n', 1) AS error
 FROM duetime.schedules AS s, LATERAL (
-    SELECT last_success_at FROM duetime.schedule_progress WHERE id = s.id AND paused_at IS NULL OFFSET 0
+    SELECT * FROM duetime.schedule_progress WHERE id = s.id AND paused_at IS NULL OFFSET 0
 ) AS p, LATERAL (
     SELECT id, finished_at, left(error, 255) AS error FROM duetime.dead_jobs
     WHERE schedule_id = ANY (ARRAY[s.id]) AND @is_live_run
     ORDER BY schedule_id DESC, id DESC LIMIT 1
 ) AS dead
 WHERE s.id = ANY (:ids::uuid[]) AND CASE WHEN p.last_success_at > dead.finished_at THEN false ELSE NOT EXISTS (
-    SELECT FROM (
-        SELECT status, finished_at, backfill_id FROM duetime.history WHERE schedule_id = ANY (ARRAY[s.id])
-        ORDER BY schedule_id DESC, id DESC LIMIT 100
-    ) AS newest
-    WHERE status = 'done' AND finished_at > dead.finished_at AND @is_live_run
+    SELECT FROM (@unseen_runs) AS unseen WHERE status = 'done' AND finished_at > dead.finished_at
 ) END
 ORDER BY dead.finished_at DESC;

@@ -227,7 +227,9 @@ def _first_state(id: UUID, definition: Definition, now: datetime) -> ticking.Sta
     progress = changes.begin(id, definition.timing, now)
     changes.set_paused(progress, bool(definition.paused), now)
     work = definition.work
-    return ticking.State(progress, definition.timing, None, None, now, work.expires_after, work.size())
+    return ticking.State(
+        progress, definition.timing, None, None, now, work.expires_after, work.size(), is_new=True
+    )
 
 
 def _change(state: ticking.State, new: Definition) -> None:

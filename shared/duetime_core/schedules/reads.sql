@@ -41,11 +41,20 @@ WITH scanned AS (
     SELECT * FROM duetime.schedules WHERE id = ANY (:ids::uuid[]) ORDER BY id DESC LIMIT :cap
 ) @pick_schedules;
 
+-- name: run_columns
+id, status, scheduled_for, run_at, started_at, finished_at, attempt, left(error, 1000) AS error, backfill_id::text
+
 -- name: read_runs
-SELECT id, status, scheduled_for, run_at, started_at, finished_at, attempt, left(error, 1000) AS error,
-       backfill_id::text
-FROM duetime.all_jobs WHERE schedule_id = ANY (ARRAY[:id::uuid]) AND id < :before
-ORDER BY schedule_id DESC, id DESC LIMIT :limit;
+SELECT * FROM (
+    (SELECT @run_columns FROM duetime.all_jobs
+     WHERE place <> 'history' AND schedule_id = ANY (ARRAY[:id::uuid]) AND id < :before
+     ORDER BY schedule_id DESC, id DESC LIMIT :limit)
+    UNION ALL
+    SELECT run.* FROM (SELECT :id AS schedule, @every_sixth AS at) AS part, LATERAL (
+        SELECT @run_columns FROM @runs_of_part AND id < :before ORDER BY @runs_key DESC, id DESC LIMIT :limit
+    ) AS run
+) AS newest
+ORDER BY id DESC LIMIT :limit;
 
 -- name: read_skips
 SELECT first_slot, last_slot, count, reason FROM duetime.skips WHERE schedule_id = :id AND first_slot <= :until

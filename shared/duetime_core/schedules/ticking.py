@@ -2,10 +2,10 @@
 
 import logging
 import time
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
-from operator import itemgetter
+from operator import attrgetter, itemgetter
 from typing import NamedTuple
 from uuid import UUID
 
@@ -54,6 +54,18 @@ class State:
     skips: list[Skip] = field(default_factory=list)
     """Skipped by an edit, and stored along with the tick's own."""
     triggered_job: UUID | None = None
+    is_new: bool = False
+    """Its progress has no row yet."""
+
+
+@dataclass(slots=True)
+class Dispatch:
+    """What only a dispatcher's tick does."""
+
+    claim_in: Iterable[int] = ()
+    """The shards whose new jobs are stored as claimed."""
+    claimed: list[Row] = field(default_factory=list)
+    ended: Finished = field(default_factory=Finished)
 
 
 class Ticked(NamedTuple):
@@ -63,12 +75,19 @@ class Ticked(NamedTuple):
     """Whether further schedules may be waiting already."""
     ended: Finished
     """The runs that were waiting for a retry, and died because their next slot came."""
+    claimed: list[Row]
+    """With the columns of `claim_columns`. Only the caller can publish their hints."""
 
 
 async def tick_waking(
-    database: Database, shards: Iterable[int], bookmark: Bookmark, size: TickSize | None = None
+    database: Database,
+    shards: Collection[int],
+    bookmark: Bookmark,
+    size: TickSize | None = None,
+    *,
+    claim: bool = False,
 ) -> Ticked:
-    """Advances one batch of the schedules whose wake-up time has come."""
+    """Advances one batch of the schedules whose wake-up time has come. It may `claim` the new jobs of `shards`."""
     size = size or TickSize()
     limit, rows = size.limit, list[Row]()
 
@@ -82,13 +101,13 @@ async def tick_waking(
                 limit=limit,
             )
         if not rows:
-            return Ticked(0, Due(), more=False, ended=Finished())
+            return Ticked(0, Due(), more=False, ended=Finished(), claimed=[])
         waking = [row["id"] for row in rows]
         states = await read_states(session, waking)
-        ended = Finished()
-        due = await advance(session, [states[id] for id in waking if id in states], ended)
+        dispatch = Dispatch(shards if claim else ())
+        due = await advance(session, [states[id] for id in waking if id in states], dispatch)
         left = sum(state.progress.wake_at == state.now for state in states.values())
-        return Ticked(len(rows) - left, due, more=len(rows) == limit or left > 0, ended=ended)
+        return Ticked(len(rows) - left, due, len(rows) == limit or left > 0, dispatch.ended, dispatch.claimed)
 
     now, began = database.clock.now(), time.monotonic()
     try:
@@ -158,19 +177,19 @@ async def read_states(database: Fetcher, schedule_ids: list[UUID]) -> dict[UUID,
     }
 
 
-async def advance(session: Session, states: Iterable[State], ended: Finished | None = None) -> Due:
+async def advance(session: Session, states: Iterable[State], dispatch: Dispatch | None = None) -> Due:
     """Ticks schedules that this transaction has locked or created. Their states are changed in place.
 
-    The runs that it ends are added to `ended`. Without that, a tick that would end one is left to a dispatcher, which
-    logs and counts the death.
+    Without `dispatch`, a tick that would end a run is left to a dispatcher, which logs and counts the death.
     """
     jobs: list[SlotJob] = []
     skips: list[Skip] = []
     progress: list[Progress] = []
     awaited: dict[UUID, UUID] = {}
     states = list(states)
-    ticks = _ticks_to_store(states, may_end_runs=ended is not None)
-    due = await _clear_the_way(session, states, ticks, ended or Finished())
+    ticks = _ticks_to_store(states, may_end_runs=dispatch is not None)
+    dispatch = dispatch or Dispatch()
+    due = await _clear_the_way(session, states, ticks, dispatch.ended)
     for state in states:
         if tick := ticks.get(state.progress.id):
             state.progress = tick.progress
@@ -180,17 +199,32 @@ async def advance(session: Session, states: Iterable[State], ended: Finished | N
                 awaited[tick.unfinished.newest] = state.progress.id
         progress.append(state.progress)
         skips += tick.skips if tick else state.skips
+    jobs.sort(key=lambda job: job.id.int)  # So that they lie on disk in the order in which they start.
     rows = await session.fetch(
         "save_ticks",
-        jobs=as_json(jobs),
+        **_by_field(SlotJob, jobs, prefix="job_"),
+        **_by_field(Progress, progress) | {"pauses": [_array_text(each.pauses) for each in progress]},
+        is_new=[state.is_new for state in states],
+        claim_in=mask(dispatch.claim_in),
         skips=as_json(skips),
-        progress=as_json(progress),
         awaited=list(awaited),
         awaiting=list(awaited.values()),
     )
     for row in rows:
         due.add(Lane(row["queue"], row["urgency"]), row["run_at"])
+    dispatch.claimed += [row for row in rows if row["claimed"]]
     return due
+
+
+def _by_field(
+    kind: type[msgspec.Struct], items: Sequence[msgspec.Struct], prefix: str = ""
+) -> dict[str, list[object]]:
+    return {prefix + name: list(map(attrgetter(name), items)) for name in kind.__struct_fields__}
+
+
+def _array_text(times: list[datetime] | None) -> str | None:
+    """Postgres has no array of arrays that differ in length."""
+    return None if times is None else f"{{{','.join(map(datetime.isoformat, times))}}}"
 
 
 def _ticks_to_store(states: list[State], *, may_end_runs: bool) -> dict[UUID, Tick]:

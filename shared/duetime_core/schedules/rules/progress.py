@@ -29,6 +29,12 @@ class Progress(Struct, gc=False):
     skipping_for: SkipReason | None = None
     triggered: bool = False
     error: str | None = None
+    one_open: bool = False
+
+    def open(self, job_id: UUID) -> None:
+        """Notes a job whose end a later tick must look for."""
+        self.one_open = self.open_from is None
+        self.open_from = min(job_id, self.open_from or job_id)
 
 
 class Unfinished(Struct, gc=False):

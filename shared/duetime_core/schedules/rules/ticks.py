@@ -138,7 +138,7 @@ class Tick:
     def _unpark(self) -> None:
         if self.unfinished is None and self._parked and (id := self._parked.next):
             self.unparked, self.unfinished = id, Unfinished(id, self.now, False)
-            self.progress.open_from = min(id, self.progress.open_from or id)
+            self.progress.open(id)
 
     def _reason_to_skip(self, slot: datetime) -> tuple[datetime, SkipReason] | None:
         """For a slot that is due: why it gets no job, and through which time the same holds."""
@@ -195,7 +195,7 @@ class Tick:
     def _add(self, job: SlotJob) -> None:
         self.jobs.append(job)
         self.unfinished = Unfinished(job.id, self.now, True, job.run_at if job.run_at > self.now else None)
-        self.progress.open_from = min(job.id, self.progress.open_from or job.id)
+        self.progress.open(job.id)
 
     def _recheck(self) -> datetime:
         """When to tick again while an unfinished job blocks the next slot.
