@@ -1,14 +1,42 @@
 """The checkout beside other revisions of Duetime, which --baseline names."""
 
 from benchmarks.harness.command import command
+from benchmarks.harness.results import Results
 from benchmarks.harness.suite import Suite, Workload
-from benchmarks.report.ratios import against_baselines
+from benchmarks.report.ratios import Ratio, against_baselines, ratio_table
+from benchmarks.scale import steady
 from benchmarks.systems.catalogue import CHECKOUT
 from benchmarks.workloads.spikes import spike
 
-WORKLOADS = [Workload("spike-200k", spike, 200_000, [CHECKOUT])]
+WORKLOADS = [
+    Workload("spike-200k", spike, 200_000, [CHECKOUT]),
+    Workload("steady", steady.steady, steady.SIZE, [CHECKOUT]),
+]
+
+FIRST_RELEASE = "4e6396b"
+COSTS = {"us_per_job.postgres": "CPU in Postgres", "wal_per_job": "write-ahead log"}
+TARGETS = [
+    Ratio(
+        f"A scheduled run in the steady state: {title}",
+        ("steady", CHECKOUT),
+        ("steady", FIRST_RELEASE),
+        0.5,
+        0.33,
+        figure,
+        less_is_better=True,
+    )
+    for figure, title in COSTS.items()
+]
+
+
+def tables(results: Results) -> str:
+    parts = [against_baselines(results)]
+    if results.rounds("steady", FIRST_RELEASE):
+        parts.append(ratio_table(results, TARGETS, f"As a share of {FIRST_RELEASE}'s"))
+    return "\n\n".join(parts)
+
 
 if __name__ == "__main__":
     # With an even number of rounds, each system goes first as often as it goes last.
-    suite = Suite("revisions", WORKLOADS, against_baselines, rounds=4, compares_revisions=True)
+    suite = Suite("revisions", WORKLOADS, tables, rounds=4, compares_revisions=True)
     command(suite)(prog_name="python -m benchmarks.revisions")

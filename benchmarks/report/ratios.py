@@ -12,7 +12,12 @@ from benchmarks.harness.results import NotMeasured, Results
 from benchmarks.report.tables import markdown
 from benchmarks.systems.catalogue import CHECKOUT, SYSTEMS
 
-COMPARED = {"jobs_per_s": ("jobs a second", "{:,.0f}"), "us_per_job": ("µs of CPU per job", "{:,.1f}")}
+COMPARED = {
+    "jobs_per_s": ("jobs a second", "{:,.0f}"),
+    "us_per_job": ("µs of CPU per job", "{:,.1f}"),
+    "us_per_job.postgres": ("of that, in Postgres", "{:,.1f}"),
+    "wal_per_job": ("bytes of log per job", "{:,.0f}"),
+}
 
 
 @dataclass(frozen=True)

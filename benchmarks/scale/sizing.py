@@ -12,12 +12,13 @@ DISPATCHERS_AT_LEAST = 2
 HISTORY_ROWS = 7 * 240_000_000
 
 GROUPS = {"postgres": "Postgres", "dispatcher": "dispatchers", "executors": "executors", "kafka": "Kafka"}
-# By workload: its column, and the figure that counts its runs.
-CASES = {"huge-spike": ("For one minute", "jobs"), "hourly": ("All day", "slots")}
+# By column: its workloads, each with the figure that counts its runs. Each cost is the highest among them, because
+# the ten million of `hourly` have no history yet, and the miniature of `steady` fits in Postgres's cache.
+CASES = {"For one minute": {"huge-spike": "jobs"}, "All day": {"steady": "slots", "hourly": "slots"}}
 
 
 def sizing(results: Results) -> str:
-    cases = {title: _case(results, workload, runs) for workload, (title, runs) in CASES.items()}
+    cases = {title: _case(results, workloads) for title, workloads in CASES.items()}
     rows = list(next(iter(cases.values())))
     columns = {
         f"{RATE:,} runs a second": [title for title, _ in rows],
@@ -31,13 +32,13 @@ def sizing(results: Results) -> str:
     )
 
 
-def _case(results: Results, workload: str, runs: str) -> dict[tuple[str, str], str]:
-    def measured(figure: str) -> float:
+def _case(results: Results, workloads: dict[str, str]) -> dict[tuple[str, str], str]:
+    def measured(workload: str, figure: str) -> float:
         return results.median(workload, "duetime", figure)
 
-    costs = {group: measured(f"us_per_job.{group}") for group in GROUPS}
+    costs = {group: max(measured(each, f"us_per_job.{group}") for each in workloads) for group in GROUPS}
     cores = {group: RATE * cost / 1e6 / BUSY for group, cost in costs.items()}
-    wal = measured("wal_bytes") / measured(runs)
+    wal = max(measured(each, "wal_bytes") / measured(each, runs) for each, runs in workloads.items())
     executors = math.ceil(cores["executors"])
     fleet = {
         f"Postgres cores, {BUSY:.0%} busy": math.ceil(cores["postgres"]),

@@ -25,7 +25,7 @@ from benchmarks.report.tables import (
     table,
     under,
 )
-from benchmarks.scale import flatness
+from benchmarks.scale import flatness, steady
 from benchmarks.scale.cron import cron_spike
 from benchmarks.scale.databases import work_per_database
 from benchmarks.scale.growth import READS, STAGES, growth
@@ -49,6 +49,7 @@ WORKLOADS = [
     ),
     Workload("one-off", spike, 300_000, KAFKA, ALONE, once=True),
     Workload("cron", cron_spike, 300_000, KAFKA, ALONE, once=True),
+    Workload("steady", steady.steady, steady.SIZE, KAFKA, ALONE, once=True),
     Workload("snapshot", snapshot, 300, KAFKA, ALONE, once=True),
     Workload("huge-spike", spike, 3_300_000, KAFKA, ALONE, once=True),
     Workload("spike-before", spike, 200_000, KAFKA, ALONE, once=True, repeats=3),
@@ -117,6 +118,8 @@ ROWS = [
     *memory_rows("executors", "an executor's"),
     Row("The same: CPU per run, all processes", "hourly", "us_per_job", MICROSECONDS),
     Row("Of that, in Postgres", "hourly", "us_per_job.postgres", MICROSECONDS),
+    Row("A run of a schedule that has a history: CPU in Postgres", "steady", "us_per_job.postgres", MICROSECONDS),
+    Row("The same: write-ahead log", "steady", "wal_per_job", BYTES),
     Row("Disk per schedule, with indexes", "hourly", "bytes_per_schedule", BYTES),
     Row("Disk per run in history, with indexes", "hourly", "bytes_per_run", BYTES),
     Row("Creating a million schedules through the batch route", "growth", "schedules_per_s", RATE,
