@@ -23,7 +23,7 @@ from benchmarks.workloads.spikes import SCHEDULE_BATCH
 
 FULL_SIZE = 10_000_000
 RATE = FULL_SIZE / HOUR
-SIZE = round(24 * RATE)
+SIZE = round(12 * RATE)
 SHORTEST_PERIOD = 4
 # Slots are on whole seconds. This long before one, the work for the last is done.
 QUIET = 0.25
@@ -58,7 +58,7 @@ EARLIER_RUN = """
 
 async def steady(system: DuetimeOnPostgres, count: int) -> Figures:
     period = max(2 * round(count / RATE / 2), SHORTEST_PERIOD)
-    first = math.ceil(time.time()) + 1
+    first = math.ceil(time.time()) + period  # Most of the loading is done by then.
 
     async def create(numbers: range) -> None:
         slots = (first + _phase(number, period) for number in numbers)
