@@ -16,10 +16,10 @@ from benchmarks.workloads.pacing import sleep_until
 from benchmarks.workloads.spikes import METER_AHEAD_SECONDS
 
 PERCENT_ON_THE_HOUR = 33
-CLONED_PER_SECOND = 50_000
+CLONED_PER_SECOND = 40_000
 RESTART_SECONDS = 15
-# In service, dispatchers see the hour coming from its middle. Here they get what they need of that.
-TICKED_PER_SECOND = 6000
+# In service, dispatchers begin 20 minutes before the hour. Here they get what they need of that.
+TICKED_PER_SECOND = 5000
 UNFINISHED = """
     select count(*) from (
         select from duetime.jobs where queue = 'default' and urgency = 'normal' and run_at <= to_timestamp({})

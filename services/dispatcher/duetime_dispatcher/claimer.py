@@ -1,6 +1,7 @@
 """Claims the next minute's jobs into the wheel, so that this write is paid before they are due."""
 
 import time
+from collections import deque
 from datetime import datetime, timedelta
 
 from duetime_core.db.bookmark import Bookmark, Position
@@ -19,8 +20,6 @@ POLL = 0.25
 _FAR_EVERY = 0.5
 _RELOAD_FROM = timedelta(seconds=5)
 """What is more overdue than this has had its hint, or is the pull's by now."""
-_RELOAD_UNTIL = MOST_AHEAD + timedelta(seconds=5)
-"""A tick claims its jobs as it makes them."""
 
 
 class Claimer:
@@ -31,6 +30,8 @@ class Claimer:
         self.alarm = Alarm()
         self._near, self._far = Bookmark(), Bookmark()
         self._far_at = 0.0
+        self._unloaded: deque[tuple[set[int], datetime]] = deque()
+        """Gained shards, and from when on the jobs that their ticks have claimed are not yet in the wheel."""
 
     def hear(self, due: Due) -> None:
         for run_at in due.values():
@@ -81,18 +82,28 @@ class Claimer:
             bookmark.exhausted(floor)
         return last is not None
 
+    async def reload_later_jobs(self) -> float:
+        """A loop of its own, because millions may have been claimed for one slot, and other claims cannot wait."""
+        if self._unloaded:
+            shards, since = self._unloaded[0]
+            await self._load(shards & self._membership.shards, since, since + MOST_AHEAD)
+            self._unloaded.popleft()
+        return 0 if self._unloaded else 1
+
     async def _reload(self, now: datetime) -> None:
         gained = set(self._membership.gained)
-        for lane in list(self._membership.lanes):
-            async for rows in claims.claimed_earlier(
-                self._database, gained, lane, now - _RELOAD_FROM, now + _RELOAD_UNTIL
-            ):
-                self._hinter.add(rows)
-                if self._is_full(0.9):
-                    break
+        await self._load(gained, now - _RELOAD_FROM, now + HORIZON)
+        self._unloaded.append((gained, now + HORIZON + timedelta.resolution))
         self._membership.gained -= gained
         self._near.rewind()
         self._far.rewind()
+
+    async def _load(self, shards: set[int], since: datetime, until: datetime) -> None:
+        for lane in list(self._membership.lanes):
+            async for rows in claims.claimed_earlier(self._database, shards, lane, since, until):
+                self._hinter.add(rows)
+                if self._is_full(0.9):
+                    break
 
     def _is_full(self, share: float) -> bool:
         return self._hinter.wheel.bytes >= share * wheel.CAPACITY

@@ -85,6 +85,7 @@ def _start_loops(
 
     if claimer:
         run_for("claims", "claim", claimer.step, claimer.alarm)
+        loops.run(f"reload {database.name}", claimer.reload_later_jobs)
     run_for("ticks", "ticker", Ticker(database, membership, notifier, hinter).step)
     run_for("backfills", "backfills", Backfiller(database, notifier).step)
     loops.run(f"sweep {database.name}", Sweeper(database, notifier).step)

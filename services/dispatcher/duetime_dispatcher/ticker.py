@@ -4,6 +4,7 @@ from duetime_core.db.bookmark import Bookmark
 from duetime_core.db.database import Database
 from duetime_core.db.notices import Notifier
 from duetime_core.schedules import ticking
+from duetime_core.schedules.crowds import EarlyTicks
 from duetime_core.schedules.tick_size import TickSize
 from duetime_core.telemetry.failures import FailureLog
 from duetime_core.telemetry.metrics import count_outcomes
@@ -15,7 +16,7 @@ POLL = 0.15
 """Well within the half second by which `every 1s` has its jobs made ahead."""
 
 _WHEEL_SHARE = 0.7
-"""Its jobs are up to five minutes off, so it leaves the rest of the wheel to those that are due sooner."""
+"""Its jobs are minutes off, so it leaves the rest of the wheel to those that are due sooner."""
 
 
 class Ticker:
@@ -25,14 +26,24 @@ class Ticker:
         self._database, self._membership, self._notifier = database, membership, notifier
         self._hinter = hinter
         self._wakeups, self._waking = Bookmark(), Bookmark()
-        self._size = TickSize()
+        self._size, self._early = TickSize(), EarlyTicks(database)
         self._failures = FailureLog()
 
     async def step(self) -> float:
         woken = await ticking.deliver_wakeups(self._database, self._wakeups)
+        shards = self._membership.shards
         ticked = await ticking.tick_waking(
-            self._database, self._membership.shards, self._waking, self._size, claim=self._may_claim()
+            self._database, shards, self._waking, self._size, claim=self._may_claim()
         )
+        await self._pass_on(ticked)
+        if ticked.more or woken == ticking.BATCH:
+            return 0
+        batches, more = await self._early.tick(shards, self._size, claim=self._may_claim())
+        for ticked in batches:
+            await self._pass_on(ticked)
+        return 0 if more else POLL
+
+    async def _pass_on(self, ticked: ticking.Ticked) -> None:
         if self._hinter:
             self._hinter.add(ticked.claimed)
             metrics.claimed.inc(len(ticked.claimed))
@@ -42,7 +53,6 @@ class Ticker:
         for id, type, error in ticked.ended.deaths:
             self._failures.add(type, error, dead=True, job_id=str(id))
         await self._failures.step()
-        return 0 if ticked.more or woken == ticking.BATCH else POLL
 
     def _may_claim(self) -> bool:
         """Without Kafka a claim only keeps the job out of an index. If Kafka is added, claims are reloaded."""

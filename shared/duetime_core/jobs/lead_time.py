@@ -5,7 +5,10 @@ from uuid import UUID
 
 from duetime._wire import ids
 
-LEAST_AHEAD, MOST_AHEAD = timedelta(minutes=1), timedelta(minutes=5)
+_SHORTEST, _LONGEST = timedelta(minutes=1), timedelta(minutes=5)
+EARLIER_IN_A_CROWD = timedelta(minutes=15)
+"""Millions of jobs for one slot cannot be made in four minutes. See `schedules/crowds.py`."""
+MOST_AHEAD = _LONGEST + EARLIER_IN_A_CROWD
 
 
 def usual_lead(schedule_id: UUID) -> timedelta:
@@ -14,4 +17,4 @@ def usual_lead(schedule_id: UUID) -> timedelta:
     That is the order in which they are claimed and started. So each of these steps goes through the live table and
     its indexes once from end to end, and not at random.
     """
-    return MOST_AHEAD - (MOST_AHEAD - LEAST_AHEAD) * ids.slot_rank(schedule_id)
+    return _LONGEST - (_LONGEST - _SHORTEST) * ids.slot_rank(schedule_id)

@@ -2,7 +2,7 @@
 
 import logging
 import time
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Awaitable, Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 from operator import attrgetter, itemgetter
@@ -15,7 +15,7 @@ import msgspec
 from duetime._wire.lanes import Lane
 from duetime._wire.schedules import Timing
 from duetime.errors import Invalid, Unavailable
-from duetime_core.db.bookmark import Bookmark
+from duetime_core.db.bookmark import Bookmark, Position
 from duetime_core.db.database import Database, Fetcher, Row, Session, as_json
 from duetime_core.db.notices import Due
 from duetime_core.jobs.claims import mask
@@ -64,6 +64,8 @@ class Dispatch:
 
     claim_in: Iterable[int] = ()
     """The shards whose new jobs are stored as claimed."""
+    early: bool = False
+    """The schedules are part of a crowd."""
     claimed: list[Row] = field(default_factory=list)
     ended: Finished = field(default_factory=Finished)
 
@@ -88,28 +90,49 @@ async def tick_waking(
     claim: bool = False,
 ) -> Ticked:
     """Advances one batch of the schedules whose wake-up time has come. It may `claim` the new jobs of `shards`."""
-    size = size or TickSize()
-    limit, rows = size.limit, list[Row]()
 
-    async def tick(session: Session) -> Ticked:
+    async def lock(session: Session, limit: int) -> list[Row]:
         with bookmark.scan() as after:
-            rows[:] = await session.fetch(
+            return await session.fetch(
                 "lock_waking_schedules",
                 shards=mask(shards),
                 after_at=after.at,
                 after_id=after.id,
                 limit=limit,
             )
+
+    now = database.clock.now()
+    ticked, last = await tick_batch(database, lock, size or TickSize(), shards if claim else ())
+    if last:
+        bookmark.reached(*last)
+    else:
+        bookmark.exhausted(now)
+    return ticked
+
+
+async def tick_batch(
+    database: Database,
+    lock: Callable[[Session, int], Awaitable[list[Row]]],
+    size: TickSize,
+    claim_in: Collection[int],
+    *,
+    early: bool = False,
+) -> tuple[Ticked, Position | None]:
+    """Advances the schedules that `lock` gives, up to a limit. If it reaches that, it also answers the last one."""
+    limit, rows = size.limit, list[Row]()
+
+    async def tick(session: Session) -> Ticked:
+        rows[:] = await lock(session, limit)
         if not rows:
             return Ticked(0, Due(), more=False, ended=Finished(), claimed=[])
         waking = [row["id"] for row in rows]
         states = await read_states(session, waking)
-        dispatch = Dispatch(shards if claim else ())
+        dispatch = Dispatch(claim_in, early)
         due = await advance(session, [states[id] for id in waking if id in states], dispatch)
         left = sum(state.progress.wake_at == state.now for state in states.values())
         return Ticked(len(rows) - left, due, len(rows) == limit or left > 0, dispatch.ended, dispatch.claimed)
 
-    now, began = database.clock.now(), time.monotonic()
+    began = time.monotonic()
     try:
         ticked = await database.transact(tick)
     except Unavailable as error:
@@ -119,11 +142,7 @@ async def tick_waking(
                 await database.fetch("send_to_back", id=rows[0]["id"])
         raise
     size.succeeded(len(rows), time.monotonic() - began)
-    if len(rows) == limit:
-        bookmark.reached(rows[-1]["wake_at"], rows[-1]["id"])
-    else:
-        bookmark.exhausted(now)
-    return ticked
+    return ticked, Position(rows[-1]["wake_at"], rows[-1]["id"]) if len(rows) == limit else None
 
 
 async def deliver_wakeups(database: Database, bookmark: Bookmark) -> int:
@@ -187,7 +206,9 @@ async def advance(session: Session, states: Iterable[State], dispatch: Dispatch 
     progress: list[Progress] = []
     awaited: dict[UUID, UUID] = {}
     states = list(states)
-    ticks = _ticks_to_store(states, may_end_runs=dispatch is not None)
+    ticks = _ticks_to_store(
+        states, may_end_runs=dispatch is not None, early=bool(dispatch and dispatch.early)
+    )
     dispatch = dispatch or Dispatch()
     due = await _clear_the_way(session, states, ticks, dispatch.ended)
     for state in states:
@@ -227,11 +248,11 @@ def _array_text(times: list[datetime] | None) -> str | None:
     return None if times is None else f"{{{','.join(map(datetime.isoformat, times))}}}"
 
 
-def _ticks_to_store(states: list[State], *, may_end_runs: bool) -> dict[UUID, Tick]:
+def _ticks_to_store(states: list[State], *, may_end_runs: bool, early: bool) -> dict[UUID, Tick]:
     """A schedule that is left out, as when its jobs do not fit, stays as it is and wakes again at once."""
     ticks, room = {}, BATCH_BYTES
     for state in states:
-        if tick := _tick(state):
+        if tick := _tick(state, early):
             if (size := len(tick.jobs) * state.payload_bytes) > room or (
                 tick.ends_retries and not may_end_runs
             ):
@@ -270,12 +291,20 @@ def _is_timeout(error: Unavailable) -> bool:
     return isinstance(error.__cause__, TimeoutError | asyncpg.QueryCanceledError)
 
 
-def _tick(state: State) -> Tick | None:
+def _tick(state: State, early: bool) -> Tick | None:
     """A schedule that cannot be computed is flagged and tried again later, in case an upgrade mends it."""
     progress = state.progress
     try:
         advanced = msgspec.structs.replace(progress)
-        tick = Tick(state.timing, advanced, state.unfinished, state.now, state.expires_after, state.parked)
+        tick = Tick(
+            state.timing,
+            advanced,
+            state.unfinished,
+            state.now,
+            state.expires_after,
+            state.parked,
+            early=early,
+        )
         tick.skips += state.skips
         tick.run()
     except (Invalid, ArithmeticError, ValueError) as error:

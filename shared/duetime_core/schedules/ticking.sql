@@ -124,7 +124,7 @@ WITH made AS (
                unnest(:job_expires_at::timestamptz[]) AS expires_at
     ) AS n, LATERAL (SELECT *, false AS admitted FROM duetime.schedules WHERE id = n.schedule_id OFFSET 0) AS j
     -- Edits can lead back to a slot whose job was made ahead and then cancelled. Only then is history read.
-    WHERE j.updated_at = j.created_at OR j.updated_at < n.scheduled_for - interval '10m'
+    WHERE j.updated_at = j.created_at OR j.updated_at < n.scheduled_for - interval '25m'
        OR NOT EXISTS (SELECT FROM duetime.all_jobs WHERE id = ANY (ARRAY[n.id]))
     ON CONFLICT DO NOTHING
     RETURNING id, queue, urgency, run_at, traceparent, claimed AND parked_for IS NULL AS claimed

@@ -214,3 +214,27 @@ def test_the_jobs_of_one_slot_are_made_in_the_order_in_which_they_start():
     made = [job.id for world in worlds for job in world.made]
     assert len(made) == 50
     assert made == sorted(made)
+
+
+@pytest.mark.parametrize(
+    ("spec", "minutes_before", "is_running", "is_made"),
+    [
+        ("0 * * * *", 16, False, True),
+        ("0 * * * *", 21, False, False),
+        ("0 * * * *", 16, True, False),
+        ("*/20 * * * *", 11, False, False),
+    ],
+)
+def test_a_crowd_goes_early_but_not_past_half_an_interval_or_beside_a_run(
+    spec, minutes_before, is_running, is_made
+):
+    world = World(Timing(spec), NOON - minutes_before * MINUTE)
+    usual = world.progress.wake_at
+    running = Unfinished(UUID(int=1), world.now, False) if is_running else None
+
+    tick = Tick(world.timing, world.progress, running, world.now, early=True)
+    tick.run()
+
+    assert [job.run_at for job in tick.jobs] == [NOON] * is_made
+    assert world.progress.wake_at == usual + 60 * MINUTE * is_made
+    assert not tick.awaits_end

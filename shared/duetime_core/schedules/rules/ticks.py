@@ -5,6 +5,7 @@ whichever service was down.
 """
 
 from datetime import datetime, timedelta
+from functools import cached_property
 from uuid import UUID
 
 from msgspec import Struct
@@ -13,7 +14,7 @@ from duetime._wire import ids
 from duetime._wire.records import SkipReason
 from duetime._wire.schedules import Timing
 from duetime._wire.slots import INSTANT, Slots
-from duetime_core.jobs.lead_time import usual_lead
+from duetime_core.jobs.lead_time import EARLIER_IN_A_CROWD, usual_lead
 from duetime_core.schedules.rules.progress import Parked, Progress, Unfinished, silent_at
 
 _LONGEST_UNSEEN = timedelta(hours=25)
@@ -50,9 +51,11 @@ class Tick:
         now: datetime,
         expires_after: float | None = None,
         parked: Parked | None = None,
+        *,
+        early: bool = False,
     ) -> None:
         self.timing, self.progress, self.unfinished, self.now = timing, progress, unfinished, now
-        self._expires_after = expires_after
+        self._expires_after, self._early = expires_after, early
         self._parked = parked.during_a_pause() if parked and progress.paused_at else parked
         self.slots = Slots(progress.id, timing)
         self.jobs: list[SlotJob] = []
@@ -106,7 +109,7 @@ class Tick:
         while slot := self.progress.next_slot:
             if slot + offset <= self.now and (skipped := self._reason_to_skip(slot)):
                 self.skip_through(*skipped)
-            elif (make_at := slot + offset - self._lead(slot)) > self.now:
+            elif (make_at := slot + offset - self._lead(slot)) > self.now and not self._goes_early(slot):
                 return make_at
             elif slot + offset > self.now and self._parked and self._parked.due_at < slot + offset:
                 return slot + offset  # A job that was made ahead would be in the parked one's way.
@@ -175,11 +178,21 @@ class Tick:
             causes.append((now - timedelta(seconds=self._expires_after), "misfire"))
         return causes
 
-    def _lead(self, slot: datetime) -> timedelta:
+    def _goes_early(self, slot: datetime) -> bool:
+        """In a crowd, a job is made before its usual time if the schedule has no other."""
+        if not self._early or self.unfinished or self._parked:
+            return False
+        return slot + self.slots.offset - self._lead(slot, EARLIER_IN_A_CROWD) <= self.now
+
+    def _lead(self, slot: datetime, extra: timedelta = timedelta(0)) -> timedelta:
         """How far ahead of its slot this schedule's job is made."""
-        lead = usual_lead(self.progress.id)
+        lead = self._usual_lead + extra
         neighbour = self.progress.last_slot or self.slots.after(slot)
         return min(lead, abs(slot - neighbour) / 2) if neighbour else lead
+
+    @cached_property
+    def _usual_lead(self) -> timedelta:
+        return usual_lead(self.progress.id)
 
     def _make(self, slot: datetime) -> None:
         progress, offset = self.progress, self.slots.offset
