@@ -48,17 +48,18 @@ SLOTS_200 = Fleet(executors=2, concurrency=100, job_seconds=0.2)
 
 # fmt: off
 WORKLOADS = [
-    Workload("spike-200k", spike, 200_000, EVERY_SYSTEM, once_on=[ALONE, CELERY, CEILING]),
-    Workload("sustained", sustained, 15, [DUETIME, *ON_POSTGRES], [ALONE, CELERY], once_on=[RIVER, PGQUEUER]),
+    Workload("spike-200k", spike, 200_000, [DUETIME, ALONE, *PEERS], [CEILING], once_on=[ALONE, PGQUEUER, CELERY]),
+    Workload("sustained", sustained, 15, [DUETIME, *ON_POSTGRES], [ALONE], once_on=[RIVER, PGQUEUER]),
     # Workloads that are compared with each other are neighbours, so that their runs are close in time.
     Workload("async-1", spike, 50_000, [DUETIME], [ALONE, *ON_POSTGRES], ONE),
     Workload("def-1", spike, 50_000, [DUETIME, CELERY], [ALONE, RIVER], replace(ONE, handler="threaded")),
-    Workload("def-2", spike, 50_000, [DUETIME, RIVER, CELERY], [ALONE], Fleet(handler="threaded"), once_on=[RIVER]),
+    Workload("def-2", spike, 50_000, [DUETIME, RIVER, CELERY], [ALONE], Fleet(handler="threaded"),
+             once_on=[RIVER, CELERY]),
     Workload("async-2", spike, 50_000, [DUETIME], [ALONE, *ON_POSTGRES]),
     Workload("failing", failing_spike, 50_000, [DUETIME], [ALONE], Fleet(handler="failing")),
     # By default there is no Kafka, so here it is Postgres alone that stands for Duetime.
     Workload("defaults-async", submit_and_run, 30_000, [DUETIME, ALONE, *PEERS], fleet=DEFAULTS,
-             once_on=[DUETIME, CELERY]),
+             once_on=[DUETIME, RIVER, PGQUEUER, CELERY]),
     Workload("defaults-def", submit_and_run, 30_000, [DUETIME, ALONE, RIVER, CELERY],
              fleet=replace(DEFAULTS, handler="threaded"), once_on=[DUETIME, RIVER]),
     Workload("bulk", bulk, 1500, [DUETIME, *ON_POSTGRES], [ALONE], replace(NO_EXECUTORS, sdk=True)),

@@ -5,6 +5,7 @@ import shutil
 import time
 from abc import abstractmethod
 from contextlib import closing
+from dataclasses import replace
 
 from benchmarks.drivers.payload import PAYLOAD
 from benchmarks.harness.paths import ROOT, WORK
@@ -86,7 +87,12 @@ class River(Peer):
     name = "river"
     title = "River"
     live_table = "river_job where state in ('available', 'running')"
-    load_rate = 30_000
+    load_rate = 25_000
+
+    async def start(self) -> None:
+        # One Go process uses every core, and a second only competes with it for rows.
+        self.fleet = replace(self.fleet, executors=min(1, self.fleet.executors))
+        await super().start()
 
     @classmethod
     def install(cls) -> dict[str, str]:
