@@ -44,7 +44,8 @@ _PLACE = re.compile(r"(?<=<!-- drill -->\n).*(?=<!-- /drill -->)", re.DOTALL)
     multiple=True,
     help="Run a part on so many. Repeatable. The parts share the jobs, the faults and the minutes.",
 )
-@click.option("--rate", default=300, type=click.IntRange(1, 50_000), help="Quick jobs a second.")
+@click.option("--rate", default=350, type=click.IntRange(1, 50_000), help="Quick jobs a second.")
+@click.option("--dense", is_flag=True, help="Run all side loads at once. For short drills, or more cores.")
 @click.option("--only", multiple=True, metavar="PREFIX", help="Faults whose name begins so. Repeatable.")
 @click.option("--brokers", default=3, type=click.Choice([0, 1, 3]), help="0 runs on Postgres alone.")
 @click.option("--pgbouncer", is_flag=True, help="Put PgBouncer before each Postgres server.")

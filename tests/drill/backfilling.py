@@ -1,4 +1,4 @@
-"""The load of backfills. One is always under way, over slots from before its schedule and some that ran live."""
+"""The load of backfills. One follows another, over slots from before its schedule and some that ran live."""
 
 import asyncio
 import contextlib
@@ -19,14 +19,14 @@ _JOB = {
 }
 
 
-async def run(stage, stop):
+async def run(stage, rota):
     call = stage.producer.call
 
     async def has_ended(path):
         return all(each["finished_at"] for each in (await call("GET", f"{path}/backfills"))["items"])
 
     for number in itertools.count():
-        if stop.is_set():
+        if not await rota.turn(2):
             return
         now = int(time.time())
         request = {"name": f"backfilled-{number}", "spec": "every 1s", "overlap": "allow", "job": _JOB}

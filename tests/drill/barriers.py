@@ -22,10 +22,10 @@ class Barriers:
         self._stage, self._producer, self._random = stage, stage.producer, random
         self._job = partial(stage.producer.job, options={"queue": "held"}, held=True)
 
-    async def run(self, stop):
+    async def run(self, rota):
         async def repeat(kind, bar):
             for number in itertools.count():
-                if stop.is_set():
+                if not await rota.turn(1):
                     return
                 with contextlib.suppress(AssertionError):  # The checker says what is wrong.
                     await bar(f"{kind}-{number}")

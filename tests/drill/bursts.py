@@ -16,9 +16,9 @@ class Bursts:
         self._log, self._producer, self._random = stage.log, stage.producer, random
         self._keys = (f"burst-{number}" for number in itertools.count())
 
-    async def run(self, stop):
+    async def run(self, rota):
         async def keep_sending():
-            while not stop.is_set():
+            while await rota.turn(2):
                 await self._burst(next(self._keys))
 
         await asyncio.gather(*(keep_sending() for _ in range(_AT_ONCE)))

@@ -14,9 +14,9 @@ class Followers:
     def __init__(self, stage, random):
         self._log, self._producer, self._random = stage.log, stage.producer, random
 
-    async def run(self, stop):
+    async def run(self, rota):
         async def keep_sending(send, gap):
-            while not stop.is_set():
+            while await rota.turn(2):
                 await send()
                 await asyncio.sleep(gap)
 

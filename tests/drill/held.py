@@ -1,4 +1,4 @@
-"""The load that limits and sequences hold back. Each always has a backlog, and never a long one."""
+"""The load that limits and sequences hold back. In its shift each has a backlog, and never a long one."""
 
 import asyncio
 import contextlib
@@ -35,9 +35,9 @@ class HeldLoad:
             await self._producer.call("PUT", f"/limits/{limit.name}", request)
             self._stage.log.write(limit)
 
-    async def run(self, stop):
+    async def run(self, rota):
         draws = [partial(self._limited, limit) for limit in LIMITS] + [self._in_sequence]
-        await asyncio.gather(*(self._keep_up(draw, stop) for draw in draws))
+        await asyncio.gather(*(self._keep_up(draw, rota, number % 2) for number, draw in enumerate(draws)))
 
     async def probe(self):
         """Asks for every permit at once, with jobs that wait for each other. Call it when all other work is over.
@@ -65,11 +65,11 @@ class HeldLoad:
         with contextlib.suppress(AssertionError):
             await self._stage.finished(ids, 10)
 
-    async def _keep_up(self, draw, stop):
+    async def _keep_up(self, draw, rota, shift):
         async def is_low():
-            return stop.is_set() or await self._stage.unfinished(ids) <= _WAVE // 3
+            return rota.is_over() or await self._stage.unfinished(ids) <= _WAVE // 3
 
-        while not stop.is_set():
+        while await rota.turn(shift):
             ids = await self._producer.submit([draw() for _ in range(_WAVE)])
             await asyncio.sleep(1)
             with contextlib.suppress(AssertionError):

@@ -14,9 +14,6 @@ import msgspec
 from tests.drill.connections import Connections
 from tests.drill.records import Acknowledged, Cancel, Interrupt, Move, Resent, Run, Schedule, Sent, Surprise
 
-TICK = 0.2
-
-_MOST_TICKS_OPEN = 50
 _LONGEST_UNSTOPPED = 12
 """Long enough for the checker to see that an interrupt had no effect."""
 # Faults spend attempts. A job that dies of them would hide one that is lost.
@@ -37,17 +34,17 @@ class Producer:
     async def close(self):
         await self._http.aclose()
 
-    async def run(self, rate, stop):
+    async def run(self, rate, tick, stop):
         """It keeps its pace whatever the answers, unless ten seconds of work are unanswered."""
-        room, next_at = asyncio.Semaphore(_MOST_TICKS_OPEN), time.monotonic()
+        room, next_at = asyncio.Semaphore(round(10 / tick)), time.monotonic()
         async with asyncio.TaskGroup() as tasks:
             while not stop.is_set():
                 await room.acquire()
-                keyed, others = self._draw(0 if self.eased else round(rate * TICK))
+                keyed, others = self._draw(0 if self.eased else round(rate * tick), tick)
                 tasks.create_task(keyed).add_done_callback(lambda _: room.release())
                 for request in others:
                     tasks.create_task(request)
-                next_at = max(next_at + TICK, time.monotonic() - 1)
+                next_at = max(next_at + tick, time.monotonic() - 1)
                 await asyncio.sleep(next_at - time.monotonic())
 
     def job(self, type, due=None, *, keyed=True, delay=0.3, options=None, **details):
@@ -139,12 +136,12 @@ class Producer:
             await asyncio.sleep(min(0.1 * tries**2, 2))
         return None
 
-    def _draw(self, count):
+    def _draw(self, count, tick):
         """One tick's requests. Only the quick jobs scale with the rate."""
-        random, now = self._random, math.ceil(time.time() / TICK) * TICK
+        random, now = self._random, math.ceil(time.time() / tick) * tick
 
         def soon(least=0):
-            return round(now + TICK * random.randrange(least, least + 15), 3)
+            return round(now + least + tick * random.randrange(round(3 / tick)), 3)
 
         def either():
             return random.choice(["work", "work_in_thread"])
@@ -163,10 +160,10 @@ class Producer:
         plain = [self.job("work", soon(), keyed=False) for _ in range(count // 6 + 1)]
         covered = [self.job("work", soon(), keyed=False) for _ in range(count // 3 + 1)]
         # Changes are aimed at the instant in which their job starts, or starts again.
-        due, aim = soon(5), random.choice([random.gauss(0, 0.03), random.uniform(-0.8, 0.5)])
+        due, aim = soon(1), random.choice([random.gauss(0, 0.03), random.uniform(-0.8, 0.5)])
         target = self.job(random.choice(["work", "fail_twice"]), due)
         change = random.choice([self._cancel, self._cancel, self._move, self._move, self._repeat])
-        others = [self.submit(plain), self.submit(covered, auto_key=True), change(target, due + aim, soon(5))]
+        others = [self.submit(plain), self.submit(covered, auto_key=True), change(target, due + aim, soon(1))]
         if random.random() < 0.2:
             endless = self.job(either(), due, until_stopped=_LONGEST_UNSTOPPED)
             others.append(self._interrupt(endless, due + random.choice([aim, random.uniform(0.5, 2)])))

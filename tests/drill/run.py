@@ -15,6 +15,7 @@ from tests.drill.faults.catalogue import DISPATCH, KAFKA, SIDE, WORK
 from tests.drill.followers import Followers
 from tests.drill.held import HeldLoad
 from tests.drill.records import Fault, Goal
+from tests.drill.rota import Rota
 from tests.drill.stage import Stage
 from tests.drill.turns import Turns
 
@@ -38,6 +39,8 @@ class Plan:
     patience: float = 120
     pgbouncer: bool = False
     databases: int = 1
+    dense: bool = True
+    """Every side load works all the time, and the producer sends more and smaller requests."""
 
 
 async def run(plan, folder, source=()):
@@ -51,13 +54,14 @@ async def run(plan, folder, source=()):
         await stage.producer.create_schedules()
         held = HeldLoad(stage, Random(f"{plan.seed} held"))
         await held.create_limits()
+        rota = Rota(plan.dense, stop)
         async with asyncio.TaskGroup() as tasks:
-            tasks.create_task(stage.producer.run(plan.rate, stop))
-            tasks.create_task(held.run(stop))
-            tasks.create_task(Bursts(stage, Random(f"{plan.seed} bursts")).run(stop))
-            tasks.create_task(Followers(stage, Random(f"{plan.seed} followers")).run(stop))
-            tasks.create_task(Barriers(stage, Random(f"{plan.seed} barriers")).run(stop))
-            tasks.create_task(backfilling.run(stage, stop))
+            tasks.create_task(stage.producer.run(plan.rate, 0.2 if plan.dense else 0.5, stop))
+            tasks.create_task(held.run(rota))
+            tasks.create_task(Bursts(stage, Random(f"{plan.seed} bursts")).run(rota))
+            tasks.create_task(Followers(stage, Random(f"{plan.seed} followers")).run(rota))
+            tasks.create_task(Barriers(stage, Random(f"{plan.seed} barriers")).run(rota))
+            tasks.create_task(backfilling.run(stage, rota))
             watches = [tasks.create_task(each) for each in (stage.ease_when_behind(), stage.log_load())]
             if stage.kafka:
                 await stage.back_on_hints()

@@ -292,7 +292,7 @@ class Stage:
         counts = {}
         for url in filter(None, [node.url for node in self.all("executor")]):
             with contextlib.suppress(httpx.TransportError):
-                for line in (await self._http.get(f"{url}/metrics", timeout=0.5)).text.splitlines():
+                for line in (await self._http.get(f"{url}/metrics", timeout=3)).text.splitlines():
                     if line.startswith("duetime_jobs_started_total{"):
                         counts[url, line.split('"')[1]] = float(line.split()[-1])
         return counts

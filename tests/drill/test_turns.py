@@ -1,9 +1,11 @@
 """The order of a drill's faults."""
 
+import asyncio
 import itertools
 
 from tests.drill.faults import CATALOGUE
 from tests.drill.faults.catalogue import DISPATCH, KAFKA, SIDE, WORK
+from tests.drill.rota import Rota
 from tests.drill.run import Plan
 from tests.drill.terms import OUTAGES
 from tests.drill.turns import Turns
@@ -54,3 +56,15 @@ def test_faults_keep_pace_with_the_clock_if_the_jobs_lag():
 
     assert turns.next(SIDE, jobs=10, minutes=4) is None
     assert turns.next(SIDE, jobs=10, minutes=5) is not None
+
+
+async def test_side_loads_work_in_shifts_unless_the_drill_is_dense():
+    now, stop = [0], asyncio.Event()
+    rota, dense = (Rota(is_dense, stop, lambda: now[0]) for is_dense in (False, True))
+
+    for now[0], working in [(1, 0), (16, 1), (31, 2), (46, 0)]:
+        assert [shift for shift in range(3) if rota.is_on(shift)] == [working]
+        assert all(map(dense.is_on, range(3)))
+    assert await rota.turn(0)
+    stop.set()
+    assert not await rota.turn(1)
