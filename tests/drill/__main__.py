@@ -47,7 +47,11 @@ _PLACE = re.compile(r"(?<=<!-- drill -->\n).*(?=<!-- /drill -->)", re.DOTALL)
 @click.option("--rate", default=350, type=click.IntRange(1, 50_000), help="Quick jobs a second.")
 @click.option("--dense", is_flag=True, help="Run all side loads at once. For short drills, or more cores.")
 @click.option("--only", multiple=True, metavar="PREFIX", help="Faults whose name begins so. Repeatable.")
-@click.option("--brokers", default=3, type=click.Choice([0, 1, 3]), help="0 runs on Postgres alone.")
+@click.option(
+    "--brokers",
+    type=click.Choice([0, 1, 3]),
+    help="0 runs on Postgres alone.  [default: 3 on one database, and 1 on more, to spare the machine]",
+)
 @click.option("--pgbouncer", is_flag=True, help="Put PgBouncer before each Postgres server.")
 @click.option(
     "--without",
@@ -58,7 +62,7 @@ _PLACE = re.compile(r"(?<=<!-- drill -->\n).*(?=<!-- /drill -->)", re.DOTALL)
 @click.option("--out", type=Path, help="A new folder for the logs.  [default: .duetime/drill-TIME]")
 @click.option("--check", is_flag=True, help="Run nothing, and check the logs in --out.")
 @click.option("--publish", is_flag=True, help="Write the results into the drill's README and the manual.")
-def main(databases, only, without, out, check, publish, **asked):
+def main(databases, brokers, only, without, out, check, publish, **asked):
     """Run Duetime under load and faults, and check its promises.
 
     The exit status is 1 if one is broken or goes untested, or if the drill falls short of what was asked.
@@ -71,15 +75,17 @@ def main(databases, only, without, out, check, publish, **asked):
     else:
         if folder.exists():
             raise click.BadParameter(f"{folder} exists. Name a new folder.", param_hint="--out")
-        if asked["brokers"] and asked["rate"] < 100:  # Held jobs are always pulled.
+        shapes = [(count, (3 if count == 1 else 1) if brokers is None else brokers) for count in databases]
+        brokers = max(each for _, each in shapes)
+        if brokers and asked["rate"] < 100:  # Held jobs are always pulled.
             raise click.BadParameter(
                 "With Kafka it takes 100 for most jobs to start by a hint.", param_hint="--rate"
             )
-        plan = Plan(names=_chosen(only, asked["brokers"]), **asked)
+        plan = Plan(names=_chosen(only, brokers), brokers=brokers, **asked)
         logging.getLogger("aiokafka").setLevel(logging.CRITICAL)
         click.echo(f"Logs go to {folder}")
         source = protections.without(without, folder / "source") if without else ()
-        finished = parts.run_each(plan, databases, folder, _setup(plan), source)
+        finished = parts.run_each(plan, shapes, folder, _setup(plan), source)
     whole = parts.Whole(folder)
     for part in finished:
         click.echo(whole.add(part))
@@ -107,7 +113,7 @@ def _chosen(prefixes, brokers):
 
 def _setup(plan):
     postgres = subprocess.check_output([postgres_binaries() / "postgres", "--version"], text=True).split()[2]
-    kafka = f"Kafka {KAFKA_VERSION} (brokers: {plan.brokers})" if plan.brokers else "no Kafka"
+    kafka = f"Kafka {KAFKA_VERSION}" if plan.brokers else "no Kafka"
     command = shlex.join(["python", "-m", "tests.drill", *sys.argv[1:]])
     return (
         f"The command was `{command}` (seed {plan.seed}, {plan.rate:,} quick jobs a "

@@ -9,28 +9,35 @@ from collections import Counter
 
 import uvloop
 
+from tests.drill.faults import CATALOGUE
 from tests.drill.report import Report, summary
 from tests.drill.run import run
 
 
-def run_each(plan, databases, folder, setup, source=()):
-    """Yields each part's folder as it ends. Time that one does not use goes to the next."""
+def run_each(plan, shapes, folder, setup, source=()):
+    """Each shape is a number of databases and one of brokers. Yields each part's folder as it ends.
+
+    Time that one does not use goes to the next.
+    """
     folder.mkdir(parents=True, exist_ok=True)
-    (folder / "drill.json").write_text(json.dumps({"setup": setup, "parts": len(databases)}))
+    (folder / "drill.json").write_text(json.dumps({"setup": setup, "parts": len(shapes)}))
     deadline = time.monotonic() + 60 * plan.minutes
-    for index, count in enumerate(databases):
+    for index, (count, brokers) in enumerate(shapes):
         began, part = time.monotonic(), folder / f"part-{index + 1}"
         share = dataclasses.replace(
             plan,
             seed=plan.seed + index,
             databases=count,
-            jobs=math.ceil(plan.jobs / len(databases)),
-            faults=math.ceil(plan.faults / len(databases)),
-            minutes=(deadline - began) / 60 / (len(databases) - index),
+            brokers=brokers,
+            names=[name for name in plan.names if CATALOGUE[name].brokers <= brokers],
+            jobs=math.ceil(plan.jobs / len(shapes)),
+            faults=math.ceil(plan.faults / len(shapes)),
+            minutes=(deadline - began) / 60 / (len(shapes) - index),
         )
         uvloop.run(run(share, part, source))
         on = "one database" if count == 1 else f"{count} databases"
-        (part / "took.txt").write_text(f"{(time.monotonic() - began) / 60:.1f} minutes on {on}")
+        kafka = {0: "no Kafka", 1: "one broker"}.get(brokers, f"{brokers} brokers")
+        (part / "took.txt").write_text(f"{(time.monotonic() - began) / 60:.1f} minutes on {on} with {kafka}")
         yield part
 
 

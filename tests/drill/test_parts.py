@@ -52,11 +52,12 @@ def test_the_parts_share_the_plan_and_each_is_saved_before_the_next_begins(tmp_p
         begun.append(
             (plan.databases, plan.jobs, plan.faults, round(plan.minutes), len(parts.finished(tmp_path)))
         )
+        assert ("kafka-broker-lost" in plan.names) == (plan.brokers == 3) == (plan.databases == 1)
         folder.mkdir()
 
     monkeypatch.setattr(parts, "run", run)
 
-    list(parts.run_each(Plan(seed=1, jobs=2000, faults=101, minutes=100), [1, 2], tmp_path, ""))
+    list(parts.run_each(Plan(seed=1, jobs=2000, faults=101, minutes=100), [(1, 3), (2, 1)], tmp_path, ""))
 
     assert begun == [(1, 1000, 51, 50, 0), (2, 1000, 51, 100, 1)]
 
