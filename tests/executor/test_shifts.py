@@ -38,6 +38,16 @@ def test_the_fleet_looks_once_a_shift_however_large_it_is():
     assert [at - looks[0] for at in looks] == pytest.approx([n * SHIFT for n in range(24)], abs=1e-5)
 
 
+def test_the_processes_of_one_machine_do_not_follow_each_other():
+    names = [f"{host}-{pid}" for host in ("north", "south") for pid in range(100, 112)]
+    looks = {}
+    for name in names:
+        (shifts := Shifts(name)).arrange(dict.fromkeys(set(names) - {name}, False), hinted=False)
+        looks[name] = shifts.next_look(NOW)
+
+    assert "n" * 7 not in "".join(name[0] for name in sorted(names, key=looks.get))
+
+
 def test_those_with_room_cover_for_the_full_ones_who_take_what_they_can():
     first, *full, last = fleet(24, full=range(1, 23))
 

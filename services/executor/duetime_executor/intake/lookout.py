@@ -1,5 +1,6 @@
 """Finds out when one database has jobs for this executor: by a look as each shift begins, and by notices during it."""
 
+import time
 from collections.abc import Callable, Sequence
 
 from duetime_core.db import notices
@@ -7,8 +8,11 @@ from duetime_core.db.bookmark import START, Pace
 from duetime_core.db.database import Database
 from duetime_core.db.notices import Due, Listener
 from duetime_core.jobs import looks
+from duetime_executor.intake.lane_reader import PULL_EVERY
 from duetime_executor.intake.starter import Starter
 
+_REST_PER_COST = 2
+"""A look is slow while it must step over many jobs that this executor cannot start."""
 _NOISY = 3
 """Notices in one round. Postgres runs a transaction for each listener at every NOTIFY, whatever its channel."""
 
@@ -38,11 +42,12 @@ class Lookout:
         # With hints, the notices of ordinary jobs serve only to tell when to stop listening.
         ordinary = [notices.DUE] if self._shifts.are_many or not self._hinted() else []
         self.listener.tune([notices.SHORT_LIVED, notices.PULL, *ordinary])
+        began = time.monotonic()
         if self._starter.open:
             await self._look(clock.time())
-        now = clock.time()
+        now, rest = clock.time(), min(_REST_PER_COST * (time.monotonic() - began), PULL_EVERY)
         # Timers count whole milliseconds, and one that fired before the shift would cause a second look.
-        return self._shifts.next_look(now) - now + 0.001
+        return self._shifts.next_look(now + rest) - now + 0.001
 
     async def _look(self, now: float) -> None:
         readers = self._starter.readers

@@ -5,6 +5,7 @@ peers and the database's clock. Nothing is handed over, so one that is dead, fro
 """
 
 import math
+import zlib
 from collections.abc import Mapping
 
 SHIFT = 0.05
@@ -33,7 +34,10 @@ class Shifts:
     def arrange(self, others: Mapping[str, bool], *, hinted: bool) -> None:
         """`others` says of each peer whether it has lately been full."""
         with_room = [name for name, is_full in others.items() if not is_full]
-        self._place, self._size = sum(name < self._name for name in with_room), len(with_room) + 1
+        self._place, self._size = (
+            sum(_order(name) < _order(self._name) for name in with_room),
+            len(with_room) + 1,
+        )
         self._usual = SHIFT_WITH_HINTS if hinted else SHIFT
         self.peers = len(others) + 1
 
@@ -62,3 +66,8 @@ class Shifts:
 
     def _shifts_until_own(self, at: float) -> int:
         return (self._place - math.floor(at / self._length)) % self._size
+
+
+def _order(name: str) -> tuple[int, str]:
+    """Names begin with the host's. In their own order, a machine that is lost would leave one long gap."""
+    return zlib.crc32(name.encode()), name
