@@ -18,7 +18,7 @@ STAYS_AWAKE = 5.0
 LONGEST_SLEEP = 10.0
 
 _SLOWEST = 0.25
-_GAP_PER_COST = 5
+_GAP_PER_COST = 2
 
 
 class _Gate:

@@ -39,7 +39,7 @@ from duetime_executor.running.runner import Runner
 from duetime_executor.running.stalls import Stalls
 from duetime_executor.settings import ExecutorSettings
 
-_REPORT_EVERY, _REPORT_AMONG_MANY_EVERY = 1.0, 2.0
+_REPORT_EVERY, _REPORT_AMONG_MANY_EVERY = 1.0, 3.0
 _REPORT_MAY_BE_LATE = 4.0
 _THREADS_WITH_DJANGO = 20
 """For all processes together. Each thread holds a connection, and a stock Postgres has only 100."""
