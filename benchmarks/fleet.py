@@ -13,8 +13,8 @@ SIZES = 2, 24, 100
 TENTHS, HUNDREDTHS = "{:.1f}", "{:.2f}"
 
 
-def fleet(executors: int) -> Fleet:
-    return Fleet(executors=executors, concurrency=None, warm_up_jobs=10 * executors)
+def fleet(executors: int, *options: str) -> Fleet:
+    return Fleet(executors=executors, concurrency=None, options=options, warm_up_jobs=10 * executors)
 
 
 def within(with_kafka: float, without: float, unit: str = "") -> Target:
@@ -29,7 +29,8 @@ def within(with_kafka: float, without: float, unit: str = "") -> Target:
 WORKLOADS = [
     Workload("fleet-2", steady, 15, [DUETIME, ALONE], fleet=fleet(2)),
     Workload("fleet-24", everything, 15, [DUETIME, ALONE], fleet=fleet(24)),
-    Workload("fleet-100", steady, 15, [DUETIME, ALONE], fleet=fleet(100)),
+    # With three consumers each, this many executors would use more than two cores while idle.
+    Workload("fleet-100", steady, 15, [DUETIME, ALONE], fleet=fleet(100, "--urgency", "normal")),
 ]
 ROWS = [
     Row("Idle: transactions a second", "fleet-24", "idle.transactions", COUNT, within(72, 120), within(24, 24)),
@@ -44,6 +45,7 @@ ROWS = [
     Row("The same: Postgres's cores", "fleet-24", "single.cores.postgres", HUNDREDTHS),
 ]
 BY_SIZE = {
+    "Jobs a second": ("jobs_per_s", COUNT),
     "Transactions a job": ("per_job", TENTHS),
     "Postgres's cores": ("cores.postgres", HUNDREDTHS),
     "Kafka's cores": ("cores.kafka", HUNDREDTHS),

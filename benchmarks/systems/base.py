@@ -172,11 +172,12 @@ class System(ABC):
     async def until(
         self, condition: Callable[[], Awaitable[bool]], what: str, every: float = POLL_SECONDS
     ) -> None:
-        deadline = time.monotonic() + PATIENCE_SECONDS
+        patience = max(PATIENCE_SECONDS, 2 * self.fleet.executors)
+        deadline = time.monotonic() + patience
         while not await condition():
             self.processes.check()
             if time.monotonic() > deadline:
-                raise RunFailed(f"waited {PATIENCE_SECONDS} s for {what}")
+                raise RunFailed(f"waited {patience} s for {what}")
             await asyncio.sleep(every)
 
     async def total(self, query: str) -> int:

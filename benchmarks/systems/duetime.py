@@ -207,8 +207,9 @@ class Duetime(DuetimeOnPostgres):
         self.processes.env["DUETIME_KAFKA_PARTITIONS"] = str(self._partitions)
         await super().start()
         if self.fleet.executors:
+            every = READY_POLL_SECONDS * max(self.fleet.executors / 4, 1)
             # Readiness ignores Kafka.
-            await self.until(self._balanced, "the executors to share the partitions", READY_POLL_SECONDS)
+            await self.until(self._balanced, "the executors to share the partitions", every)
 
     async def stop(self) -> None:
         await super().stop()
@@ -223,9 +224,9 @@ class Duetime(DuetimeOnPostgres):
             sum(sample.value for sample in await _samples(executor, "duetime_kafka_partitions_assigned"))
             for executor in self._services["executors"]
         ]
-        return (
-            sum(shares) == LANES * self._partitions and min(shares) > 0 and max(shares) - min(shares) <= LANES
-        )
+        lanes = self.fleet.options.count("--urgency") or LANES
+        is_even = min(shares) > 0 and max(shares) - min(shares) <= lanes
+        return is_even and sum(shares) == lanes * self._partitions
 
 
 async def _samples(service: Service, name: str) -> list[Sample]:

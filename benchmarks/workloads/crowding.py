@@ -6,6 +6,7 @@ import time
 from collections.abc import Awaitable, Callable
 
 from benchmarks.drivers.payload import PAYLOAD
+from benchmarks.harness.errors import RunFailed
 from benchmarks.harness.results import Figures
 from benchmarks.harness.starts import percentile
 from benchmarks.harness.usage import cpu_seconds
@@ -50,41 +51,52 @@ async def _under_load(
 ) -> Figures:
     """The load runs before and after the window, so the window sees a steady state."""
     system.starts.clear()
-    count = (BUSY_SETTLE_SECONDS + seconds + 1) * PER_SECOND
+    count = 0
 
     async def window() -> Figures:
         await asyncio.sleep(BUSY_SETTLE_SECONDS)
-        before, began = system.starts.count(), time.monotonic()
         rates = await _rates(system, seconds)
-        jobs_per_s = (system.starts.count() - before) / (time.monotonic() - began)
-        return rates | {"jobs_per_s": jobs_per_s, "per_job": rates["transactions"] / max(jobs_per_s, 1)}
+        if not rates["jobs_per_s"]:
+            raise RunFailed(f"no job started in a window of {seconds} s")
+        return rates | {"per_job": rates["transactions"] / rates["jobs_per_s"]}
 
     measuring = asyncio.create_task(window())
     try:
-        async for call in paced(PER_SECOND / batch, count // batch):
-            await submit(call * batch)
-        figures = await measuring
+        async for _ in paced(PER_SECOND / batch):
+            if measuring.done():
+                break
+            await submit(count)
+            count += batch
     finally:
         measuring.cancel()
     await system.drained(count)
     system.starts.read().verify(count)
-    return figures
+    return measuring.result()
 
 
 async def _rates(system: DuetimeOnPostgres, seconds: int) -> Figures:
-    """Transactions a second, and the cores that each group of processes keeps busy."""
+    """Transactions and starts a second, and the cores that each group of processes keeps busy."""
 
-    async def totals() -> tuple[float, Figures]:
-        cpu = {f"cores.{group}": used for group, used in cpu_seconds(system.groups()).items()}
+    async def cpu() -> Figures:
+        # Reading a large fleet takes long enough to hold up the load.
+        used = await asyncio.to_thread(cpu_seconds, system.groups())
+        return {f"cores.{group}": each for group, each in used.items()} | {"at": time.monotonic()}
+
+    async def counts() -> Figures:
         transactions = float(await system.servers.admin.fetchval(TRANSACTIONS))
-        return time.monotonic(), cpu | {"transactions": transactions}
+        return {"transactions": transactions, "jobs_per_s": system.starts.count(), "at": time.monotonic()}
 
+    def rates(before: Figures, after: Figures) -> Figures:
+        elapsed = after.pop("at") - before["at"]
+        return {name: (after[name] - before[name]) / elapsed for name in after}
+
+    cpu_before = await cpu()
     await system.servers.forget_statements()
-    began, before = await totals()
+    counts_before = await counts()
     await asyncio.sleep(seconds)
-    ended, after = await totals()
+    figures = rates(counts_before, await counts())
     await system.servers.print_statements()
-    return {name: (after[name] - before[name]) / (ended - began) for name in after}
+    return figures | rates(cpu_before, await cpu())
 
 
 async def _enqueue_wait(system: DuetimeOnPostgres) -> float:
