@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Callable, Iterable
 from datetime import datetime
 
-from duetime._wire.lanes import Lane
+from duetime._wire.lanes import Lane, Urgency
 from duetime_core.db import notices
 from duetime_core.db.database import Database
 
@@ -12,7 +12,7 @@ from duetime_core.db.database import Database
 class Heads:
     """It takes the column `new_heads`."""
 
-    def __init__(self, groups: Iterable[tuple[str, str, str, str | None, datetime, int]] = ()) -> None:
+    def __init__(self, groups: Iterable[tuple[str, Urgency, str, str | None, datetime, int]] = ()) -> None:
         self.due = notices.Due()
         self._startable: Counter[tuple[Lane, str]] = Counter()
         self._limited: set[str] = set()
