@@ -17,6 +17,7 @@ from tests.drill.held import HeldLoad
 from tests.drill.records import Fault, Goal
 from tests.drill.rota import Rota
 from tests.drill.stage import Stage
+from tests.drill.terms import OUTAGES
 from tests.drill.turns import Turns
 
 # The calm after a fault, as a share of its length. It is least on the tracks that decide the drill's length.
@@ -90,6 +91,8 @@ class _Drill:
             if turn := turns.next(track, producer.acknowledged, minutes):
                 kind, seed = turn
                 await self._suffer(kind, Random(seed))
+                if kind.name in OUTAGES:  # The next one waits until this one's recovery has been timed.
+                    turns.untimed.add(kind.name)
                 asyncio.get_running_loop().call_later(AFTERMATH, turns.untimed.discard, kind.name)
             else:
                 await asyncio.sleep(0.1)
