@@ -79,6 +79,12 @@ async def test_jobs_that_are_still_parked_after_their_rule_has_gone_are_seen(des
     assert await waiting(desk) == set()
 
 
+async def test_loops_whose_work_may_commit_late_stay_awake_while_the_read_seldom_goes_back(desk):
+    found = await chores.read(desk.database, Bookmark(shortest_gap=30), 0, timedelta(minutes=1))
+
+    assert found.waiting == {"ticks", "sequences", "batch_changes"}
+
+
 @pytest.fixture
 def counted(monkeypatch):
     """A step that counts its calls, and that only the lookout can wake."""

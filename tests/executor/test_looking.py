@@ -2,12 +2,14 @@
 
 import math
 from contextlib import asynccontextmanager
+from datetime import timedelta
 from types import SimpleNamespace
 
 import pytest
 
 from duetime._wire.lanes import Lane
 from duetime_core.db import notices
+from duetime_core.db.bookmark import Pace
 from duetime_core.db.notices import Due, Notifier
 from duetime_core.fleet import presence
 from duetime_core.jobs import looks
@@ -98,6 +100,26 @@ async def test_a_look_finds_what_no_notice_announced_even_after_the_shift(desk):
             return woken()
 
         assert await eventually(look) == {LANE}
+
+
+async def test_a_short_lived_job_is_announced_sooner_than_an_ordinary_one(desk):
+    async with listening(desk) as (_, woken):
+
+        async def tell():
+            await desk.submit(delay=1.5, expires_after=2, urgency="low")
+            Notifier(desk.database).tell(Due({LOW: desk.store.now() + timedelta(seconds=1.5)}))
+            return woken()
+
+        assert await eventually(tell, interval=0.1) == {LOW}
+
+
+async def test_every_lane_is_pulled_while_looks_are_too_costly_to_go_back(desk):
+    async with listening(desk) as (lookout, woken):
+        lookout._restarts = Pace(shortest_gap=30)
+
+        await lookout.step()
+
+        assert woken() == {LANE, LOW}
 
 
 async def test_with_hints_a_look_leaves_them_their_head_start_but_for_a_job_that_gets_none(desk, monkeypatch):

@@ -5,8 +5,9 @@ from collections.abc import Callable
 from typing import get_args
 
 from duetime.errors import Unavailable
-from duetime_core.db.bookmark import Bookmark
+from duetime_core.db.bookmark import Bookmark, Pace
 from duetime_core.db.database import Database
+from duetime_core.db.notices import SOON
 from duetime_core.fleet import chores
 from duetime_core.fleet.chores import Chore
 from duetime_core.runtime.loops import Alarm, Step
@@ -53,6 +54,8 @@ class Lookout:
         self._database, self._claimer = database, claimer
         self._gates: dict[Chore, list[_Gate]] = {chore: [] for chore in get_args(Chore)}
         self._bookmark = Bookmark(shortest_gap=0)
+        self._far = Pace(shortest_gap=0)
+        """The next minute may have a million entries that lead to no claim."""
 
     def when(self, chore: Chore, step: Step, alarm: Alarm | None = None) -> tuple[Step, Alarm]:
         """A step and an alarm for `Loops.run`, which call `step` only while this chore waits, and now and then."""
@@ -66,9 +69,13 @@ class Lookout:
     async def step(self) -> float:
         began, claimer = time.monotonic(), self._claimer
         try:
-            found = await chores.read(
-                self._database, self._bookmark, claimer.shards() if claimer else 0, HORIZON
-            )
+            with self._far.timing() as far:
+                found = await chores.read(
+                    self._database,
+                    self._bookmark,
+                    claimer.shards() if claimer else 0,
+                    HORIZON if far else SOON,
+                )
         except Unavailable:
             for chore in self._gates:  # They poll for themselves until this works again.
                 self.open(chore)

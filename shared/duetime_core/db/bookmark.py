@@ -34,7 +34,7 @@ class Pace:
 
     def __init__(self, shortest_gap: float = 0.4, gap_per_cost: float = 50) -> None:
         self._shortest_gap, self._gap_per_cost = shortest_gap, gap_per_cost
-        self._next_at = 0.0
+        self.gap = self._next_at = 0.0
         # Go by the fastest scan, because dead rows slow every scan but a brief stall slows only one.
         self._costs = deque([0.0], maxlen=4)
 
@@ -46,14 +46,14 @@ class Pace:
         yield is_time
         if is_time:
             self._costs.append(time.monotonic() - began)
-            gap = max(self._gap_per_cost * min(self._costs), self._shortest_gap)
-            self._next_at = began + min(gap, _LONGEST_GAP)
+            self.gap = min(max(self._gap_per_cost * min(self._costs), self._shortest_gap), _LONGEST_GAP)
+            self._next_at = began + self.gap
 
 
 class Bookmark:
     def __init__(self, shortest_gap: float = 0.4) -> None:
         self._position = START
-        self._restarts = Pace(shortest_gap)
+        self.restarts = Pace(shortest_gap)
         self._rewound: Position | None = None
 
     @contextmanager
@@ -61,7 +61,7 @@ class Bookmark:
         """Wrap the scanning statement in this. It yields the position after which to read."""
         if self._rewound:
             self._position, self._rewound = min(self._position, self._rewound), None
-        with self._restarts.timing() as restarting:
+        with self.restarts.timing() as restarting:
             yield START if restarting else self._position
 
     def reached(self, at: datetime, id: UUID = FIRST_ID) -> None:

@@ -47,7 +47,7 @@ class Notifier:
         self._sending: asyncio.Task[None] | None = None
 
     def tell(self, due: Due) -> None:
-        soon = self._database.clock.now() + _TOO_SOON_TO_POLL
+        soon = self._database.clock.now() + SOON
         for lane, run_at in due.items():
             if run_at <= soon and (lane in self._due or len(self._due) < _MOST_LANES):
                 self._due.add(lane, run_at)
@@ -57,8 +57,9 @@ class Notifier:
     async def _send(self) -> None:
         while self._due:
             due, self._due = self._due, Due()
+            is_urgent = min(due.values()) <= self._database.clock.now() + _TOO_SOON_TO_POLL
             with contextlib.suppress(Unavailable):
-                await self._database.fetch("notify", notice=as_json(list(due.items())))
+                await self._database.fetch("notify", notice=as_json(list(due.items())), is_urgent=is_urgent)
             await asyncio.sleep(_GAP)
 
 

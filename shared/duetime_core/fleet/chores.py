@@ -19,6 +19,10 @@ Chore = Literal[
     "types",
 ]
 
+_SELDOM = 1.0
+_MAY_COMMIT_LATE: tuple[Chore, ...] = ("ticks", "sequences", "batch_changes")
+"""If one costly index makes this read return to the start seldom, these loops go by their own bookmarks."""
+
 
 class Chores(NamedTuple):
     waiting: set[Chore]
@@ -32,4 +36,7 @@ async def read(database: Database, bookmark: Bookmark, shards: int, horizon: tim
     with bookmark.scan() as after:
         [row] = await database.fetch("read_chores", after=after.at, shards=shards, horizon=horizon)
     bookmark.exhausted(now)
-    return Chores({chore for chore in get_args(Chore) if row[chore]}, row["claims"])
+    waiting = {chore for chore in get_args(Chore) if row[chore]}
+    if bookmark.restarts.gap > _SELDOM:
+        waiting.update(_MAY_COMMIT_LATE)
+    return Chores(waiting, row["claims"])

@@ -82,7 +82,7 @@ async def one_batch_of_everything(desk, round):
     await looks.first_waiting(database, dict.fromkeys([LANE, Lane("default", "low")], 0), ["note", "crowd"])
     await chores.read(database, Bookmark(), claims.mask(ALL_SHARDS), timedelta(minutes=1))
     await starts.next_short_lived(database, Lane("default", "low"), START.at)
-    await database.fetch("notify", notice=as_json([(Lane("default", "low"), now)]))
+    await database.fetch("notify", notice=as_json([(Lane("default", "low"), now)]), is_urgent=True)
     assert (await desk.sweep()).stored["crashed"] == BATCH
     assert (await desk.finish(*await desk.start(*ids))).stored["done"] == BATCH
     await desk.job(ids[0])

@@ -186,10 +186,10 @@ class LaneReader:
         if self._catching_up or not self._just_pulled:
             return
         now = self._clock.time()
-        if self._hinted():
+        if self._hinted() or not self._on_duty(now, now):
             if due := await starts.next_short_lived(self._database, self.lane, self._pulled_until):
                 self._pull_by(due)
-        elif self._more_may_come and self._on_duty(now, now):
+        elif self._more_may_come:
             self._more_may_come = False
             if due := await starts.next_due(self._database, self.lane, self._pulled_until):
                 self._more_may_come = self.expect_on_duty(due) or self._more_may_come

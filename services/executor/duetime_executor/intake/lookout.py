@@ -61,7 +61,11 @@ class Lookout:
             found = await looks.first_waiting(self._database, after, self._types)
         for lane in idle:
             readers[lane].saw(found.get(lane), now)
-        if found:
+        # One costly lane makes restarts rare for all. A pull restarts at the pace of its own lane.
+        if is_costly := self._restarts.gap > PULL_EVERY:
+            for lane in idle:
+                readers[lane].pull_soon(now)
+        if found or is_costly:
             self._starter.alarm.ring()
 
     def _hear_on_duty(self, due: Due) -> None:
