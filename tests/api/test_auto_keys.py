@@ -5,7 +5,7 @@ import uuid
 
 import pytest
 
-from duetime.errors import Unavailable
+from duetime.errors import DuetimeError, Unavailable
 from duetime_api.submitter import Submitter
 from duetime_core.db.cluster import Store
 from duetime_core.db.notices import Notifier
@@ -48,6 +48,15 @@ async def test_a_request_that_one_database_refused_is_completed_by_its_next_try(
     rows = [row for url in urls for row in await sql(url, "SELECT payload::int, id FROM duetime.jobs")]
     assert sorted(map(tuple, rows)) == [(n, answer.id) for n, answer in enumerate(answers)]
     assert {answer.outcome for answer in answers} == {"created", "existing"}
+
+
+async def test_a_missing_batch_refuses_both_halves_of_a_request(desk):
+    jobs = [desk.placed().job] * 600 + [desk.placed(batch=str(uuid.UUID(int=1))).job]
+    async with Loops() as loops:
+        with pytest.raises(DuetimeError, match="batch"):
+            await submitter_of(desk.store, loops).many(jobs, digest())
+
+    assert await desk.sql("SELECT FROM duetime.jobs") == []
 
 
 async def test_if_one_half_of_a_request_failed_its_next_try_stores_the_other(desk, database_url):

@@ -17,6 +17,7 @@ from duetime_api.backend import Backend
 from duetime_api.cache import Cached
 from duetime_core.fleet import blocked, findings, health, presence
 from duetime_core.fleet.findings import Survey
+from duetime_core.hints import topics
 from duetime_core.schedules import reads as schedule_reads
 
 MOST_QUEUES = 200
@@ -111,8 +112,6 @@ class Gauges(Collector):
         ]
 
     async def _kafka(self) -> Families:
-        from duetime_core.hints import topics  # An API on Postgres alone does not load aiokafka.
-
         served = await self._store.on_each(presence.served_lanes)
         busy = {lane for some in served.values() for lane, executors in some.items() if executors}
         lanes = sorted({lane for some in served.values() for lane in some}, key=lambda lane: lane not in busy)

@@ -36,6 +36,7 @@ _PATIENCE = 0.05
 _KEY_WAIT = 10.0
 _batch = attrgetter("job.batch")
 _debounce = attrgetter("debounce")
+_membership = attrgetter("batch", "added_by")
 _lane_and_time = attrgetter("job.work.queue", "job.work.urgency", "job.due.at", "job.due.delay")
 
 _Timing = tuple[str, Urgency, datetime | None, timedelta]
@@ -78,7 +79,7 @@ class Submitter:
 
     async def many(self, jobs: list[NewJob], request: bytes | None = None) -> list[Submitted]:
         if request:
-            answers = await self._write_placed(auto_keys.place(jobs, request), may_split=True)
+            answers = await self._write_placed(auto_keys.place(jobs, request), _share_a_fate(jobs))
         else:
             answers = await self._write_many(jobs)
         if any(map(_debounce, jobs)):
@@ -103,7 +104,7 @@ class Submitter:
         those fails, sending them all again is safe. Jobs with a sequence go with the latter, to their shard.
         """
         keyed = {index: shard for index, job in enumerate(jobs) if (shard := job.shard()) is not None}
-        may_split = all(jobs[index].key for index in keyed)
+        may_split = all(jobs[index].key for index in keyed) and _share_a_fate(jobs)
         if len(self._batchers) == 1 and (len(keyed) < IN_HALVES or not may_split):
             return await self._write_alone(_place(jobs, self._store.any_shards())) if jobs else []
         placed = [Placed(jobs[index], shard) for index, shard in keyed.items()]
@@ -222,6 +223,11 @@ class Submitter:
                 due.add(lane, run_at)
         self._notifiers[database].tell(due)
         metrics.submitted.inc(sum(map(len, created.values())))
+
+
+def _share_a_fate(jobs: list[NewJob]) -> bool:
+    """Otherwise a closed batch could refuse one half of the jobs while the other is stored."""
+    return len(set(map(_membership, jobs))) <= 1
 
 
 def _halves(group: list[int], shards: list[int]) -> list[list[int]]:

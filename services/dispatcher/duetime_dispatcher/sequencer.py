@@ -1,7 +1,7 @@
 """Gives sequences their next turn.
 
-An executor does so itself when it has finished a job, which is quicker. This covers all the rest: a new sequence, a
-cancel, an expiry, a schedule's job, and an executor that stopped between the two steps.
+The statement that finishes a job mostly does so itself. This covers all the rest: a new sequence, one that looked
+empty, a next job that was locked, a cancel, an expiry and a schedule's job.
 """
 
 from duetime_core.db.bookmark import Bookmark
