@@ -124,7 +124,8 @@ PROTECTIONS = {
                 f"{_SQL}/db/migrations/0023_completions.sql",
                 r"SET completion = NEW\.result",
                 "SET completion = NULL",
-            )
+            ),
+            (f"{_SQL}/jobs/progress.sql", r" AND \(completion IS NOT NULL\) IS TRUE", ""),
         ],
         [],
         ["miscounted"],
