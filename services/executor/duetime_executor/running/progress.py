@@ -91,7 +91,10 @@ async def uncommitted(job: Job[Any]) -> Exception | None:
     An error is safe when in doubt, since a job whose transaction did commit is `done` whatever its outcome says.
     """
     assert isinstance(job._keeper, LeaseKeeper)
-    committed = asyncio.wrap_future(_running_writer().look_up(job._keeper.database, UUID(job.id)))
+    try:
+        committed = asyncio.wrap_future(_running_writer().look_up(job._keeper.database, UUID(job.id)))
+    except (RuntimeError, OSError) as error:  # The system allows no more threads or files.
+        return Unavailable(f"Whether `job.complete` has committed could not be looked up: {error}")
     deadline = time.monotonic() + _TO_LOOK_UP
     with contextlib.suppress(asyncio.CancelledError):
         while not (committed.done() or job.cancelled) and time.monotonic() < deadline:
