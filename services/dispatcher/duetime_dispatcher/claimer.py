@@ -86,23 +86,23 @@ class Claimer:
         """A loop of its own, because millions may have been claimed for one slot, and other claims cannot wait."""
         if self._unloaded:
             shards, since = self._unloaded[0]
-            await self._load(shards & self._membership.shards, since, since + MOST_AHEAD)
+            await self._load(shards & self._membership.shards, since, since + MOST_AHEAD, wheel.FAR_SHARE)
             self._unloaded.popleft()
         return 0 if self._unloaded else 1
 
     async def _reload(self, now: datetime) -> None:
         gained = set(self._membership.gained)
-        await self._load(gained, now - _RELOAD_FROM, now + HORIZON)
+        await self._load(gained, now - _RELOAD_FROM, now + HORIZON, 0.9)
         self._unloaded.append((gained, now + HORIZON + timedelta.resolution))
         self._membership.gained -= gained
         self._near.rewind()
         self._far.rewind()
 
-    async def _load(self, shards: set[int], since: datetime, until: datetime) -> None:
+    async def _load(self, shards: set[int], since: datetime, until: datetime, share: float) -> None:
         for lane in list(self._membership.lanes):
             async for rows in claims.claimed_earlier(self._database, shards, lane, since, until):
                 self._hinter.add(rows)
-                if self._is_full(0.9):
+                if self._is_full(share):
                     break
 
     def _is_full(self, share: float) -> bool:

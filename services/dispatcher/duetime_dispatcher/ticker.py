@@ -15,9 +15,6 @@ from duetime_dispatcher.membership import Membership
 POLL = 0.15
 """Well within the half second by which `every 1s` has its jobs made ahead."""
 
-_WHEEL_SHARE = 0.7
-"""Its jobs are minutes off, so it leaves the rest of the wheel to those that are due sooner."""
-
 
 class Ticker:
     def __init__(
@@ -57,4 +54,6 @@ class Ticker:
     def _may_claim(self) -> bool:
         """Without Kafka a claim only keeps the job out of an index. If Kafka is added, claims are reloaded."""
         hinter = self._hinter
-        return hinter is None or (hinter.can_publish() and hinter.wheel.bytes < _WHEEL_SHARE * wheel.CAPACITY)
+        return hinter is None or (
+            hinter.can_publish() and hinter.wheel.bytes < wheel.FAR_SHARE * wheel.CAPACITY
+        )

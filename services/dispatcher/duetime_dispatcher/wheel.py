@@ -9,6 +9,8 @@ from duetime_core.hints.messages import SIZE
 
 CAPACITY = 128 * 1024 * 1024
 """In bytes: five million hints that are due together, or a quarter of a million that are not."""
+FAR_SHARE = 0.7
+"""Jobs that are minutes off leave the rest of it to those that are due sooner."""
 
 _BUCKET = 400  # Bytes of overhead for each bucket, besides its hints.
 

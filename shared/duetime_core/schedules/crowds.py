@@ -11,6 +11,7 @@ from itertools import dropwhile, takewhile
 from statistics import median
 from typing import NamedTuple
 
+from duetime.errors import Unavailable
 from duetime_core.db.bookmark import START, Position
 from duetime_core.db.database import Database, Row, Session
 from duetime_core.jobs.claims import mask
@@ -94,9 +95,17 @@ class EarlyTicks:
         # Batches that fail are not tried again before the next look, because other ticks wait for them.
         self._crowd = None
         claim_in = shards if claim else ()
-        batches = await asyncio.gather(
-            *(tick_batch(self._database, lock, size, claim_in, early=True) for _ in range(_AT_ONCE))
-        )
+        batches = []
+        for batch in await asyncio.gather(
+            *(tick_batch(self._database, lock, size, claim_in, early=True) for _ in range(_AT_ONCE)),
+            return_exceptions=True,
+        ):
+            if not isinstance(batch, BaseException):
+                batches.append(batch)
+            elif not isinstance(batch, Unavailable):
+                raise batch
+        if len(batches) < _AT_ONCE:  # The jobs of those that committed still need their hints.
+            return [ticked for ticked, _ in batches], False
         self._after = max(last or Position(until) for _, last in batches)
         is_full = all(last for _, last in batches)
         self._crowd = crowd if is_full or until < crowd.last else None

@@ -1,5 +1,6 @@
 """A crowd of schedules has its jobs made early, and the rules for them stay the same."""
 
+import itertools
 from datetime import timedelta
 
 import pytest
@@ -7,6 +8,7 @@ import pytest
 from duetime._wire import ids
 from duetime._wire.requests import ScheduleRequest
 from duetime._wire.schedules import new_schedule
+from duetime.errors import Unavailable
 from duetime_core.jobs.lead_time import MOST_AHEAD
 from duetime_core.schedules import crowds
 from duetime_core.schedules import edits as schedule_edits
@@ -101,6 +103,25 @@ async def test_each_job_is_made_once_by_the_holder_of_its_shard_and_in_the_order
     await desk.pass_time(minutes=14)
     assert await desk.tick() == 0
     assert len(await desk.pull(1000)) == 200
+
+
+async def test_a_batch_that_fails_does_not_hide_the_jobs_of_the_other(desk, crowded, monkeypatch):
+    await crowded(20, minutes=14)
+    tick_batch, calls = crowds.tick_batch, itertools.count()
+
+    async def fail_every_other(*arguments, **options):
+        if next(calls) % 2:
+            raise Unavailable("It timed out.")
+        return await tick_batch(*arguments, **options)
+
+    monkeypatch.setattr(crowds, "tick_batch", fail_every_other)
+    early, told = crowds.EarlyTicks(desk.database), []
+    while not await jobs(desk):
+        early._look_at = 0
+        told += (await early.tick(ALL_SHARDS, TickSize(), claim=True))[0]
+        early._after = crowds.Position(max(early._after.at, desk.store.now()) + MINUTE / 2)
+
+    assert sum(len(ticked.claimed) for ticked in told) == len(await jobs(desk))
 
 
 async def test_no_job_is_made_further_ahead_than_lists_allow_for(desk, crowded):
