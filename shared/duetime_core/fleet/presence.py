@@ -3,7 +3,7 @@
 import hashlib
 import time
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Awaitable, Sequence
 from importlib import metadata
 from typing import Any, Literal, NamedTuple
 
@@ -49,7 +49,10 @@ async def report(
     **details: object,
 ) -> None:
     """Records that this process is alive, and uses the answer to follow the database's clock."""
-    await _report(database, "report_presence", details, name=name, service=service, lasts=lasts)
+    text = _as_text(database, details)
+    await _timed(
+        database, database.fetch("report_presence", name=name, service=service, lasts=lasts, details=text)
+    )
 
 
 async def report_executor(
@@ -60,31 +63,35 @@ async def report_executor(
     types: Sequence[str],
     **details: object,
 ) -> Others:
-    kind = hashlib.sha256(as_json([sorted(lanes), sorted(types), details["broker"]]).encode()).hexdigest()[
-        :16
-    ]
-    details |= {"types": types, "kind": kind}
-    row = await _report(
+    served = as_json([sorted(lanes), sorted(types), details["broker"]])
+    kind = hashlib.sha256(served.encode()).hexdigest()[:16]
+    text = _as_text(database, details | {"types": types, "kind": kind})
+    row = await _timed(
         database,
-        "report_executor",
-        details,
-        name=name,
-        service="executor",
-        lasts=lasts,
-        types=types,
-        kind=kind,
+        database.fetch(
+            "report_executor",
+            name=name,
+            service="executor",
+            lasts=lasts,
+            details=text,
+            types=types,
+            kind=kind,
+        ),
     )
     return Others(
         dict(zip(row["names"], row["were_full"], strict=True)), {Lane(*pair) for pair in row["mixed"]}
     )
 
 
-async def _report(
-    database: Database, statement: str, details: dict[str, object], **parameters: object
-) -> Row:
-    details |= {"version": VERSION, "clock_offset": round(time.time() - database.clock.time(), 3)}
+def _as_text(database: Database, details: dict[str, object]) -> str:
+    return as_json(
+        details | {"version": VERSION, "clock_offset": round(time.time() - database.clock.time(), 3)}
+    )
+
+
+async def _timed(database: Database, reporting: Awaitable[list[Row]]) -> Row:
     sent = time.monotonic()
-    [row] = await database.fetch(statement, details=as_json(details), **parameters)
+    [row] = await reporting
     database.clock.observe(row["now"], sent, time.monotonic())
     return row
 
