@@ -79,10 +79,7 @@ async def fold(database: Database, bookmark: Bookmark) -> int:
     now = database.clock.now()
     with bookmark.scan() as after:
         [row] = await database.fetch("fold_batch_changes", after=after.at, limit=FOLD)
-    if row["count"] == FOLD:
-        bookmark.reached(row["latest"])
-    else:
-        bookmark.exhausted(now)
+    bookmark.took(row["count"], FOLD, row["latest"], now)
     return int(row["count"])
 
 

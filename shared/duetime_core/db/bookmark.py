@@ -72,6 +72,14 @@ class Bookmark:
         """Records that a scan found every row up to this time."""
         self._position = Position(until - _IN_FLIGHT)
 
+    def took(self, count: int, limit: int, latest: datetime, until: datetime) -> bool:
+        """Records either, for a scan that answers only a count and its latest time. Says whether there may be more."""
+        if more := count == limit:
+            self.reached(latest)
+        else:
+            self.exhausted(until)
+        return more
+
     def rewind(self, at: datetime = START.at) -> None:
         """Moves the bookmark back, because there is a new row at this time."""
         self._rewound = min(Position(at), self._rewound or Position(at))

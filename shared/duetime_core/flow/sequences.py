@@ -34,10 +34,7 @@ async def pass_turns(database: Database, bookmark: Bookmark) -> Passed:
     now = database.clock.now()
     with bookmark.scan() as after:
         [row] = await database.fetch("pass_turns", after=after.at, limit=BATCH)
-    if more := row["wakeups"] == BATCH:
-        bookmark.reached(row["latest"])
-    else:
-        bookmark.exhausted(now)
+    more = bookmark.took(row["wakeups"], BATCH, row["latest"], now)
     heads = Heads(row["new_heads"])
     await heads.announce(database)
     return Passed(heads.due, more)

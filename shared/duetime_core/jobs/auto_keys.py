@@ -93,8 +93,4 @@ async def expire(database: Database, bookmark: Bookmark) -> bool:
     """Removes one batch of old keys. Returns whether there may be more."""
     with bookmark.scan() as after:
         [row] = await database.fetch("expire_auto_keys", after=after.at, kept_for=KEPT_FOR, limit=BATCH)
-    if more := row["count"] == BATCH:
-        bookmark.reached(row["last"])
-    else:
-        bookmark.exhausted(row["until"])
-    return bool(more)
+    return bookmark.took(row["count"], BATCH, row["last"], row["until"])

@@ -149,10 +149,7 @@ async def deliver_wakeups(database: Database, bookmark: Bookmark) -> int:
     now = database.clock.now()
     with bookmark.scan() as after:
         [row] = await database.fetch("deliver_wakeups", after=after.at, limit=BATCH)
-    if row["count"] == BATCH:
-        bookmark.reached(row["latest"])
-    else:
-        bookmark.exhausted(now)
+    bookmark.took(row["count"], BATCH, row["latest"], now)
     return int(row["count"])
 
 
