@@ -2,7 +2,7 @@
 
 -- The runs of a schedule are indexed apart for each sixth of the day in which they ended, so four hours' writes stay
 -- within their own pages. In one order for the whole day each run would land on a page of its own, and the first write
--- to a page after a checkpoint copies all of it into the log. See `schedules/runs.sql` for how the index is read.
+-- to a page after a checkpoint copies all of it into the log. See `schedules/reads.sql` for how the index is read.
 CREATE FUNCTION duetime.runs_key(schedule_id uuid, finished_at timestamptz) RETURNS bigint
 LANGUAGE sql IMMUTABLE PARALLEL SAFE
 RETURN ((date_part('hour', finished_at - timestamptz 'epoch')::bigint / 4) << 60)
