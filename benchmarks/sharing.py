@@ -58,7 +58,7 @@ WORKLOADS = [
     Workload("concurrency", limited, 2000, [DUETIME, DBOS], ALONE, TEN_AT_ONCE, once=True),
     Workload("rate", limited, 10_000, [DUETIME, DBOS], ALONE, replace(TIMED, per_second=1000), once=True),
     Workload("sequence", rush, 5000, [DUETIME, DBOS, GRAPHILE], ALONE, replace(TIMED, sequences=1, warm_up_jobs=30),
-             once=True),
+             once_on=[DBOS]),
     Workload("sequences", rush, 50_000, [DUETIME, DBOS, GRAPHILE], ALONE, replace(TIMED, sequences=10_000), once=True),
 ]
 
