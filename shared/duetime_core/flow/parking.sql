@@ -12,7 +12,7 @@ parked_due = coalesce(parked_due, run_at), run_at = duetime.parked_run_at(), cla
 
 -- name: unpark_in_place
 -- The job keeps its place in its lane, and the time for which it was parked does not count as lateness.
-run_at = parked_due, due_from = now(), parked_due = NULL, parked_for = NULL
+run_at = parked_due, due_from = greatest(now(), due_from), parked_due = NULL, parked_for = NULL
 
 -- name: unparked
 @unpark_in_place, claimed = false

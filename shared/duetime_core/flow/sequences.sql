@@ -68,7 +68,8 @@ tried AS MATERIALIZED (
 ), heads AS (
     -- One that is due gets no hint: executors are told to pull it, which is quicker. If a rule holds it, it stays
     -- parked. Its time lies behind what the parker has read, so it would otherwise wait for a walk of its whole lane.
-    UPDATE duetime.jobs AS j SET claimed = parked_due <= now(), due_from = now(), (run_at, parked_due, parked_for) = (
+    UPDATE duetime.jobs AS j
+    SET claimed = parked_due <= now(), due_from = (SELECT clock_timestamp()), (run_at, parked_due, parked_for) = (
         SELECT CASE WHEN reason IS NULL THEN j.parked_due ELSE j.run_at END,
                CASE WHEN reason IS NOT NULL THEN j.parked_due END, reason
         FROM (SELECT CASE WHEN j.parked_due <= now() THEN @hold_reason END AS reason OFFSET 0) AS rule

@@ -4,9 +4,10 @@ AND NOT EXISTS (SELECT FROM duetime.queues WHERE name = :queue AND paused) AND (
 AND (:types::text[] IS NULL OR j.type = ANY (:types)) IS TRUE
 
 -- name: take_lease
+-- A start may see an unparking that began after it did. It must not be recorded as earlier than that.
 UPDATE duetime.jobs AS j
-SET token = :token, fence = fence + 1, attempt = attempt + 1, executor = :executor, started_at = now(),
-    first_started_at = coalesce(first_started_at, now())
+SET token = :token, fence = fence + 1, attempt = attempt + 1, executor = :executor,
+    started_at = greatest(now(), due_from), first_started_at = coalesce(first_started_at, greatest(now(), due_from))
 
 -- name: started_columns
 -- Times are in seconds, as the driver takes longer over a timestamp than over all the other columns together.

@@ -15,14 +15,15 @@ from duetime._wire.requests import JobEdit
 from duetime.errors import Invalid, SetupError
 from duetime_cli.commands.shards import _rebalance as rebalance
 from duetime_core import replays
+from duetime_core.db.bookmark import Bookmark
 from duetime_core.db.cluster import Store
 from duetime_core.db.database import Session
 from duetime_core.db.schema import migrate
-from duetime_core.jobs import edits, finishes, submit
+from duetime_core.jobs import edits, finishes, starts, submit
 from duetime_core.schedules import edits as schedule_edits
 from duetime_core.schedules import reads as schedule_reads
 from tests.support.databases import founded
-from tests.support.desk import OWNER, Desk, request
+from tests.support.desk import LANE, OWNER, Desk, request
 from tests.support.gate import Gate, submit_many
 
 LEFT = "SELECT key FROM duetime.sequence_heads UNION ALL SELECT key FROM duetime.sequence_wakeups"
@@ -260,6 +261,18 @@ async def test_a_job_that_comes_while_the_last_one_is_being_finished_is_not_forg
         assert await start(desk) == []
 
     assert await run_all(desk) == [late]
+
+
+async def test_a_start_that_began_before_the_heads_finish_is_recorded_after_it(desk, application):
+    first, second = await submit_many(desk, 2, sequence="a")
+    [head] = await start(desk)
+
+    async with application.transaction():
+        await desk.finish(head)
+        late, until = starts.Start(LANE, "a", lease=30), desk.store.now() + timedelta(days=1)
+        await starts.start_overdue(Session(application), late, Bookmark(), until, 1)
+
+    assert (await desk.job(first)).finished_at <= (await desk.job(second)).started_at
 
 
 async def test_many_writers_at_once_neither_break_the_order_nor_lose_a_wakeup(desk):
