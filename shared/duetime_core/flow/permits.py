@@ -107,13 +107,7 @@ async def admit(session: Session, turns: Mapping[Head, int]) -> list[Permits]:
         tenants=[head.tenant for head in turns],
         counts=list(turns.values()),
     )
-    due, admitted = notices.Due(), []
-    for row in rows:
-        due.add(lane := Lane(row["queue"], row["urgency"]), row["run_at"])
-        admitted.append(Permits(row["tenant"], str(lane), 0, row["count"]))
-    if due:
-        await notices.wake_executors(session, due)
-    return admitted
+    return [Permits(row["tenant"], row["lane"], 0, row["count"]) for row in rows]
 
 
 async def revoke(

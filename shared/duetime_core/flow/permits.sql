@@ -101,7 +101,12 @@ WITH admitted AS (
     ))
     RETURNING @job_tenant AS tenant, queue, urgency, run_at
 )
-SELECT tenant, queue, urgency, count(*), min(run_at) AS run_at FROM admitted GROUP BY tenant, queue, urgency;
+SELECT tenant, queue || '.' || urgency AS lane, count(*), (
+    SELECT count(pg_notify('duetime_pull', json_build_array(due)::text)) FROM (
+        SELECT json_build_array(ARRAY[queue, urgency], min(run_at)) AS due FROM admitted GROUP BY queue, urgency
+    ) AS lanes
+) AS notices
+FROM admitted GROUP BY tenant, lane;
 
 -- name: revoke_permits
 -- Parks admitted jobs again. One that is locked is being started, and keeps its permit.
