@@ -28,7 +28,6 @@ class _Served:
     adopt_at: list[float]
     turns: admission.Turns = field(default_factory=admission.Turns)
     admit_at: float = 0.0
-    tried_at: float = -math.inf
 
 
 class Admitter:
@@ -69,8 +68,7 @@ class Admitter:
         if self._served:
             for types in (await self._store.on_each(permits.busy_types)).values():
                 for type in types & self._by_type.keys():
-                    served = self._by_type[type]  # While notices keep coming, a poll only gets in their way.
-                    served.admit_at = min(served.admit_at, served.tried_at + POLL)
+                    self._by_type[type].admit_at = 0.0
         self._poll_at = time.monotonic() + (POLL if self._served else IDLE_POLL)
 
     def _serve(self, limit: Limit) -> _Served:
@@ -84,7 +82,6 @@ class Admitter:
         if served.adopt_at and served.adopt_at[0] <= time.monotonic():
             await self._store.on_each(partial(permits.adopt_running, limit=served.limit))
             del served.adopt_at[0]
-        served.tried_at = time.monotonic()
         served.admit_at, wait = (
             math.inf,
             POLL,
