@@ -35,6 +35,9 @@ class _Gate:
         if self._is_asleep:
             self._alarm.ring()
 
+    def is_open(self) -> bool:
+        return time.monotonic() < self._open_until
+
     async def step(self) -> float:
         now = time.monotonic()
         self._is_asleep = self._open_until <= now < self._run_at
@@ -75,6 +78,7 @@ class Lookout:
                     self._bookmark,
                     claimer.shards() if claimer else 0,
                     HORIZON if far else SOON,
+                    with_types=not any(gate.is_open() for gate in self._gates["types"]),
                 )
         except Unavailable:
             for chore in self._gates:  # They poll for themselves until this works again.

@@ -30,11 +30,15 @@ class Chores(NamedTuple):
     """When the first job is due that has yet to be claimed."""
 
 
-async def read(database: Database, bookmark: Bookmark, shards: int, horizon: timedelta) -> Chores:
+async def read(
+    database: Database, bookmark: Bookmark, shards: int, horizon: timedelta, *, with_types: bool = True
+) -> Chores:
     """Unclaimed jobs are sought in the shards of this mask, as far ahead as `horizon`."""
     now = database.clock.now()
     with bookmark.scan() as after:
-        [row] = await database.fetch("read_chores", after=after.at, shards=shards, horizon=horizon)
+        [row] = await database.fetch(
+            "read_chores", after=after.at, shards=shards, horizon=horizon, with_types=with_types
+        )
     bookmark.exhausted(now)
     waiting = {chore for chore in get_args(Chore) if row[chore]}
     if bookmark.restarts.gap > _SELDOM:

@@ -25,7 +25,8 @@ SELECT
         (SELECT true FROM duetime.jobs WHERE parked_for = 'limit' AND type > '' ORDER BY type LIMIT 1),
         (SELECT true FROM duetime.jobs WHERE parked_for = 'group' AND @job_tenant > '' ORDER BY @job_tenant LIMIT 1)
     ) AS rules,
-    coalesce(
+    -- In a spike this steps over the jobs that have ended.
+    CASE WHEN :with_types::boolean THEN coalesce(
         (SELECT true FROM (@first_unhandled_kind AND queue || '.' || urgency > '' ORDER BY 1, 2 LIMIT 1) AS job),
         (SELECT true FROM duetime.lanes AS lane, LATERAL (
             SELECT FROM duetime.jobs
@@ -33,4 +34,4 @@ SELECT
               AND run_at <= now() - interval '1s' AND token IS NULL
             ORDER BY run_at LIMIT 1
          ) AS overdue LIMIT 1)
-    ) AS types;
+    ) END AS types;
