@@ -94,6 +94,7 @@ class Job(Struct, Generic[Payload], eq=False):
 
 
 current: ContextVar[Job[Any] | None] = ContextVar("duetime_job", default=None)
+"""Whoever calls a handler sets it. An executor runs each job in a task of its own, so there it needs no reset."""
 
 
 def current_job() -> Job[Any]:

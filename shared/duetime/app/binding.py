@@ -18,7 +18,7 @@ from duetime.app.registry import (
     is_async_function,
     nestings_of,
 )
-from duetime.job import Job, current
+from duetime.job import Job
 
 _THREADS = 100
 
@@ -84,13 +84,7 @@ def _bind(
         call = partial(_call_in_thread, threads, partial(django_connections.call, call))
     for wrapper in reversed([each for app in nesting for each in app._middleware]):
         call = partial(_call_wrapped, wrapper, call)
-    return Bound(decode, partial(_call_as_current, call), threaded=not is_async)
-
-
-def _call_as_current(inner: ThreadCall, job: Job[Any]) -> Any:
-    """Each job runs in an asyncio task of its own, so the variable needs no reset."""
-    current.set(job)
-    return inner(job)
+    return Bound(decode, call, threaded=not is_async)
 
 
 def _call_wrapped(wrapper: ThreadMiddleware, inner: ThreadCall, job: Job[Any]) -> Any:

@@ -81,7 +81,7 @@ class Handlers:
         stored = fields.payload("payload", encoding.to_json(payload, "payload"))
         job: Job[Any] = make_job(type, None, **given)
         job._keeper = keeper
-        outer = current.get()
+        outer = current.set(job)
         try:
             job.payload = handler.decode(stored)
             return keeper.result_or(await handler.call(job))
@@ -94,14 +94,14 @@ class Handlers:
                 left = {"checkpoint": given.get("checkpointed")} | keeper.changes(datetime.now(UTC))
                 record = msgspec.structs.replace(_dead(job, stored, error), **left)
                 dead = hook.decode(msgspec.json.encode(record).decode())
-                await hook.call(
-                    make_job(
-                        dead_hooks.ON_DEAD + type, dead, owner=job.owner, queue=job.queue, group=job.group
-                    )
+                hook_job = make_job(
+                    dead_hooks.ON_DEAD + type, dead, owner=job.owner, queue=job.queue, group=job.group
                 )
+                current.set(hook_job)
+                await hook.call(hook_job)
             raise
         finally:
-            current.set(outer)
+            current.reset(outer)
 
 
 def _dead(job: Job[Any], payload: str, error: Exception) -> JobRecord:

@@ -16,7 +16,7 @@ from aiokafka.errors import CommitFailedError, IllegalStateError, KafkaError
 from duetime._wire.lanes import Lane
 from duetime_core.hints import internals
 from duetime_core.hints.clients import Cluster, Link, Refused
-from duetime_core.hints.messages import is_hint
+from duetime_core.hints.messages import only_hints
 from duetime_core.settings import Settings
 
 _COMMIT_EVERY = 1.0
@@ -103,7 +103,7 @@ class Consumer:
             internals.skip_wrapping(consumer)
             for partition, records in (await consumer.getmany(timeout_ms=5000, max_records=room)).items():
                 self._read[partition] = records[-1].offset + 1
-                self._sink.add([record.value for record in records if is_hint(record.value)])
+                self._sink.add(only_hints([record.value for record in records]))
 
     async def _commit_and_check(self, consumer: AIOKafkaConsumer, rebalance: _Rebalance) -> None:
         """Commits offsets, and checks that the broker answers.

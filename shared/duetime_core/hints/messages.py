@@ -24,8 +24,8 @@ def encode_many(job_ids: list[bytes], due: float) -> list[bytes]:
     return [_LAYOUT.pack(_FORMAT, job_id, microseconds) for job_id in job_ids]
 
 
-def is_hint(record: bytes | None) -> bool:
-    return record is not None and len(record) == SIZE and record[0] == _FORMAT
+def only_hints(records: list[bytes | None]) -> list[bytes]:
+    return [record for record in records if record and len(record) == SIZE and record[0] == _FORMAT]
 
 
 def due_of(hint: bytes) -> float:

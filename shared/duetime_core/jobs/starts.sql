@@ -12,11 +12,12 @@ SET token = :token, fence = fence + 1, attempt = attempt + 1, executor = :execut
 -- name: started_columns
 -- Times are in seconds, as the driver takes longer over a timestamp than over all the other columns together.
 -- A null costs next to nothing, so `first_due` and `could_start_at` are null where they equal `due`.
-j.id, j.fence, j.attempt, j.type, j.payload, j.key, j.owner, date_part('epoch', j.run_at) AS due,
-date_part('epoch', nullif(j.scheduled_for, j.run_at)) AS first_due,
-j.schedule_id, j.timeout, j.backoff_initial, j.backoff_max, j.traceparent, j.max_attempts,
-date_part('epoch', nullif(@could_start_at, j.run_at)) AS could_start_at,
-@is_suspect AS suspect, j."group", j.batch::text, j.previous_result,
+-- The runner reads the columns up to `suspect` by position.
+j.id, j.fence, j.attempt, j.key, date_part('epoch', nullif(j.scheduled_for, j.run_at)) AS first_due,
+j.schedule_id, j.traceparent, j.max_attempts, j."group", j.batch::text, j.previous_result, j.timeout,
+j.type, j.owner, date_part('epoch', j.run_at) AS due,
+date_part('epoch', nullif(@could_start_at, j.run_at)) AS could_start_at, @is_suspect AS suspect,
+j.payload, j.backoff_initial, j.backoff_max,
 j.batch IS NULL AND j."then" IS NULL AND j.sequence IS NULL AS plain,
 CASE WHEN j.fence > 1 THEN duetime.checkpoint_of(j.id, j.type, j.payload) END AS checkpoint,
 CASE WHEN j.backfill_id IS NOT NULL THEN date_part('epoch', j.created_at) END AS backfilled_at

@@ -7,7 +7,6 @@ import sys
 from datetime import UTC, datetime
 
 from duetime._calling.log_fields import NO_JOB, add_to_records
-from duetime._calling.log_fields import subject as subject
 
 _STANDARD = frozenset(logging.makeLogRecord({}).__dict__) | {"message", "asctime", "color_message"}
 

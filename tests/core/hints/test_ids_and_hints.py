@@ -40,10 +40,9 @@ def test_the_hint_format_is_fixed():
 @seeded
 @given(st.none() | st.binary(max_size=40) | st.binary(min_size=24, max_size=24).map(b"\x01".__add__))
 def test_any_record_is_either_refused_or_readable_as_a_hint(record):
-    assert not messages.is_hint(record) or (len(record[messages.ID]), type(messages.due_of(record))) == (
-        16,
-        float,
-    )
+    read = [(len(hint[messages.ID]), type(messages.due_of(hint))) for hint in messages.only_hints([record])]
+
+    assert read in ([], [(16, float)])
 
 
 def test_backoff_doubles_up_to_its_cap_with_jitter():

@@ -89,7 +89,7 @@ class Idle(Struct):
 
 class RunJob(Struct):
     job: Job[Any]
-    row: dict[str | int, Any]
+    row: dict[str, Any]
 
 
 class StopJob(Struct):

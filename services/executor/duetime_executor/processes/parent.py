@@ -11,9 +11,8 @@ from typing import Any
 import msgspec
 
 from duetime._calling.threads import Threads
-from duetime.job import Job
+from duetime.job import Job, current
 from duetime_core.runtime.garbage import collector
-from duetime_core.telemetry import logs
 from duetime_executor.processes import lifeline
 from duetime_executor.processes.board import Board
 from duetime_executor.processes.channel import Channel
@@ -40,8 +39,7 @@ class Parent:
 
     def _name_the_job(self, *_: object) -> None:
         """Python runs this within whatever blocks the main thread, even a regular expression, and in its context."""
-        attempt = logs.subject.get()
-        self.board.note_thread(str(attempt.log_fields()["job_id"]) if attempt else "")
+        self.board.note_thread(job.id if (job := current.get()) else "")
         os.write(self._stacks, ANSWERED.encode())
 
 

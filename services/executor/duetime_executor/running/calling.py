@@ -6,9 +6,10 @@ import contextlib
 from duetime._calling import django_connections, forks
 from duetime._wire.payloads import read_any
 from duetime.app import Bound
+from duetime.job import current
 from duetime_core.db.database import Row
 from duetime_core.jobs.outcomes import SPENDING
-from duetime_core.telemetry import failures, logs
+from duetime_core.telemetry import failures
 from duetime_executor.leases.held import HeldAttempt
 from duetime_executor.running import endings, progress, sentry
 from duetime_executor.running.endings import Ending
@@ -37,11 +38,11 @@ class HandlerCaller:
         job, work = attempt.job, HandedOff()
         if attempt.stop_reason:
             return endings.not_called(attempt.stop_reason, row)
-        logs.subject.set(attempt)
+        current.set(job)
         handed_off.set(work)
         result = error = None
         try:
-            job.payload = handler.decode(row[4])
+            job.payload = handler.decode(row["payload"])
             if job.previous_result is not None:  # It is still the stored text.
                 job.previous_result = read_any(job.previous_result)
             if not attempt.stop_reason:

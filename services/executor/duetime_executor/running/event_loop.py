@@ -10,7 +10,7 @@ from typing import Any, TypeVar
 import uvloop
 
 from duetime._calling import forks
-from duetime_core.telemetry import logs
+from duetime.job import current
 from duetime_executor.running.handed_off import HandedOff, handed_off, run_marked
 
 T = TypeVar("T")
@@ -48,8 +48,8 @@ class Loop(uvloop.Loop):
         self, attempt: HandedOff, function: Callable[..., Any], arguments: tuple[Any, ...]
     ) -> tuple[Future[None], Callable[[], Any]]:
         """Adds work to the attempt. Gives its mark, and the call to pass to a thread. See `run_marked`."""
-        mark, subject = Future[None](), logs.subject.get()
-        note = partial(self._note_thread, str(subject and subject.log_fields()["job_id"]))
+        mark, job = Future[None](), current.get()
+        note = partial(self._note_thread, job.id if job else "")
         attempt.add_thread(mark)
         return mark, partial(run_marked, mark, note, function, arguments)
 

@@ -5,7 +5,6 @@ import math
 import os
 import time
 from pathlib import Path
-from typing import Any
 
 from duetime_core.db.database import Row
 from duetime_core.jobs.outcomes import storable
@@ -57,9 +56,7 @@ class Isolation:
         self._jobs += 1
         self._ending, self._stack, kill_at = None, "", math.inf
         self._child.forget_stack()
-        columns: dict[str | int, Any] = {name: value for name, value in row.items() if name != "payload"}
-        columns[4] = row["payload"]  # A handler's caller reads it by position, which is faster.
-        await self._child.channel.send(messages.RunJob(attempt.job, columns))
+        await self._child.channel.send(messages.RunJob(attempt.job, dict(row)))
         while True:
             await self._wait()
             if self._ending:

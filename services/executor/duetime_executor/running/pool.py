@@ -9,10 +9,10 @@ from collections import deque
 from collections.abc import Callable
 
 from duetime.errors import Unavailable
+from duetime.job import current
 from duetime_core.db.database import Row
 from duetime_core.jobs import crashes
 from duetime_core.jobs.outcomes import SPENDING
-from duetime_core.telemetry import logs
 from duetime_core.telemetry.failures import FailureLog
 from duetime_executor.leases.held import HeldAttempt, Lease
 from duetime_executor.processes.board import Board
@@ -36,7 +36,7 @@ class Pool:
 
     async def call(self, attempt: HeldAttempt, row: Row, lease: Lease, max_memory: int | None) -> Ending:
         """It never raises, and returns only once the handler has ended. The wait is not part of the timeout."""
-        logs.subject.set(attempt)
+        current.set(attempt.job)
         attempt.deadline = math.inf
         with contextlib.ExitStack() as waiting:
             waiting.enter_context(self._board.waiting(row["id"]))

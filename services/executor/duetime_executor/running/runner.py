@@ -34,7 +34,7 @@ AT_ONCE = 128
 It is above the default concurrency, so that a whole start passes to the handlers' threads, and back, in one go.
 """
 
-_ALIKE = itemgetter(3, 6, 7, 15, 16)
+_ALIKE = itemgetter(slice(12, 17))
 """Of `started_columns`. What follows from these is worked out once for neighbouring rows that share them."""
 
 Report = Callable[[Outcome], None]
@@ -134,32 +134,13 @@ class Runner:
             run_at, count = _instant(due), 0
             alone, durations = handler.isolated or suspect, metrics.duration.labels(queue, type)
             for row in alike:
-                (
-                    id,
-                    fence,
-                    number,
-                    _,
-                    _,
-                    key,
-                    _,
-                    _,
-                    slot,
-                    schedule,
-                    timeout,
-                    _,
-                    _,
-                    trace,
-                    most,
-                    _,
-                    _,
-                    group,
-                    batch,
-                    previous_result,
-                ) = row[:20]
+                id, fence, number, key, slot, schedule, trace, most, group, batch, previous, timeout = row[
+                    :12
+                ]
                 job = Job(
                     id := str(id), type, None, key, owner, queue, number, fence, run_at,
                     run_at if slot is None else _instant(slot), schedule and str(schedule),
-                    trace, False, most, group, batch, previous_result,
+                    trace, False, most, group, batch, previous,
                 )  # fmt: skip
                 job._keeper = keeper
                 if fence > 1 and (saved := row["checkpoint"]):
