@@ -1,5 +1,6 @@
 """A dispatcher's loops sleep until one shared read finds work for them."""
 
+import asyncio
 import math
 from datetime import timedelta
 
@@ -77,6 +78,32 @@ async def test_jobs_that_are_still_parked_after_their_rule_has_gone_are_seen(des
     await Gate(desk.store).park()
 
     assert await waiting(desk) == set()
+
+
+@pytest.mark.parametrize(("due_in", "is_near"), [(-50, False), (0, True), (50, False)])
+async def test_only_the_far_read_finds_a_claim_that_is_not_due_about_now(desk, due_in, is_near):
+    await desk.submit(run_at=desk.store.now() + timedelta(seconds=due_in))
+
+    near = await chores.read(desk.database, Bookmark(), claims.mask(ALL_SHARDS), None)
+
+    assert ("claims" in near.waiting) == is_near
+    assert "claims" in await waiting(desk, ALL_SHARDS)
+
+
+async def test_a_costly_far_read_is_not_made_at_every_poll(desk, monkeypatch):
+    read, horizons = chores.read, []
+
+    async def slow_when_far(database, bookmark, shards, horizon, **options):
+        horizons.append(horizon)
+        await asyncio.sleep(0.2 if horizon else 0)
+        return await read(database, bookmark, shards, horizon, **options)
+
+    monkeypatch.setattr(chores, "read", slow_when_far)
+    looking = Lookout(desk.database, None)
+    for _ in range(8):
+        await looking.step()
+
+    assert horizons == [timedelta(minutes=1)] * 4 + [None] * 4  # One slow read might have been a stall.
 
 
 async def test_loops_whose_work_may_commit_late_stay_awake_while_the_read_seldom_goes_back(desk):

@@ -7,7 +7,6 @@ from typing import get_args
 from duetime.errors import Unavailable
 from duetime_core.db.bookmark import Bookmark, Pace
 from duetime_core.db.database import Database
-from duetime_core.db.notices import SOON
 from duetime_core.fleet import chores
 from duetime_core.fleet.chores import Chore
 from duetime_core.runtime.loops import Alarm, Step
@@ -57,8 +56,8 @@ class Lookout:
         self._database, self._claimer = database, claimer
         self._gates: dict[Chore, list[_Gate]] = {chore: [] for chore in get_args(Chore)}
         self._bookmark = Bookmark(shortest_gap=0)
-        self._far = Pace(shortest_gap=0)
-        """The next minute may have a million entries that lead to no claim."""
+        self._far = Pace(shortest_gap=0, gap_per_cost=200)
+        """The next minute, or a spike that is under way, may have a million entries that lead to no claim."""
 
     def when(self, chore: Chore, step: Step, alarm: Alarm | None = None) -> tuple[Step, Alarm]:
         """A step and an alarm for `Loops.run`, which call `step` only while this chore waits, and now and then."""
@@ -77,7 +76,7 @@ class Lookout:
                     self._database,
                     self._bookmark,
                     claimer.shards() if claimer else 0,
-                    HORIZON if far else SOON,
+                    HORIZON if far else None,
                     with_types=not any(gate.is_open() for gate in self._gates["types"]),
                 )
         except Unavailable:

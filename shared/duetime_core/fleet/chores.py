@@ -3,8 +3,9 @@
 from datetime import datetime, timedelta
 from typing import Literal, NamedTuple, get_args
 
-from duetime_core.db.bookmark import Bookmark
+from duetime_core.db.bookmark import START, Bookmark
 from duetime_core.db.database import Database
+from duetime_core.db.notices import SOON
 
 Chore = Literal[
     "claims",
@@ -31,13 +32,21 @@ class Chores(NamedTuple):
 
 
 async def read(
-    database: Database, bookmark: Bookmark, shards: int, horizon: timedelta, *, with_types: bool = True
+    database: Database, bookmark: Bookmark, shards: int, horizon: timedelta | None, *, with_types: bool = True
 ) -> Chores:
-    """Unclaimed jobs are sought in the shards of this mask, as far ahead as `horizon`."""
+    """Unclaimed jobs are sought in the shards of this mask, however overdue and as far ahead as `horizon`.
+
+    With no horizon, only those are sought that are due within a moment of now.
+    """
     now = database.clock.now()
     with bookmark.scan() as after:
         [row] = await database.fetch(
-            "read_chores", after=after.at, shards=shards, horizon=horizon, with_types=with_types
+            "read_chores",
+            after=after.at,
+            shards=shards,
+            claims_after=START.at if horizon else now - SOON,
+            horizon=horizon or SOON,
+            with_types=with_types,
         )
     bookmark.exhausted(now)
     waiting = {chore for chore in get_args(Chore) if row[chore]}

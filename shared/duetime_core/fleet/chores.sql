@@ -3,7 +3,7 @@
 -- reads. `:after` is a bookmark. The ORDER BY keeps the planner to that index, and EXISTS would drop it.
 SELECT
     (SELECT run_at FROM duetime.jobs AS j
-     WHERE NOT claimed AND run_at >= :after AND run_at <= now() + :horizon::interval AND token IS NULL
+     WHERE NOT claimed AND run_at >= :claims_after AND run_at <= now() + :horizon::interval AND token IS NULL
        AND :shards::bigint <> 0 AND (:shards::bigint >> duetime.shard_of(id)) & 1 = 1 AND (@hold_reason) IS NULL
      ORDER BY run_at LIMIT 1) AS claims,
     coalesce(
