@@ -68,6 +68,7 @@ async def untraced(system: DuetimeOnPostgres, count: int, **environment: str) ->
             range(count), 1000, lambda some: system.submit(Batch(some.start, [time.time() + 1] * len(some)))
         )
         await system.drained(count)
+    system.starts.read().verify(count)
     return {"jobs": count} | usage | cpu_per_job(usage, count)
 
 

@@ -1,7 +1,6 @@
 """Which runs are made, and in what order. That is recorded before the first, and cannot be added to."""
 
 import hashlib
-import itertools
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 
@@ -21,7 +20,8 @@ def turns_of(
     workloads: Sequence[Workload], named: list[str] | None, baselines: list[type[System]], rounds: int
 ) -> list[Turn]:
     turns = []
-    for earlier, workload in itertools.product(range(rounds), workloads):
+    # Every other round is in reverse, so that a drift in the machine's speed favours no workload.
+    for earlier, workload in ((n, each) for n in range(rounds) for each in workloads[:: -1 if n % 2 else 1]):
         if earlier and workload.once:
             continue
         names = set(named or workload.systems) & {*workload.systems, *workload.on_request}
@@ -29,7 +29,7 @@ def turns_of(
         systems = [system for name, system in SYSTEMS.items() if name in names]
         systems += baselines if CHECKOUT in names else []
         for number in range(earlier * workload.repeats + 1, (earlier + 1) * workload.repeats + 1):
-            # Every other run is in reverse, so that a drift in the machine's speed favours no system.
+            # The same goes for the systems.
             turns += [Turn(number, workload, system) for system in (systems if number % 2 else systems[::-1])]
     return turns
 

@@ -14,7 +14,10 @@ WINDOWS = {"early": slice(10, 20), "late": slice(50, 60)}
 
 
 def judged(samples: Sequence[Figures]) -> Figures:
-    figures: Figures = {"worst_p99_ms": max(sample["p99_ms"] for sample in samples)}
+    figures: Figures = {
+        "worst_p99_ms": max(sample["p99_ms"] for sample in samples),
+        "early": sum(sample["early"] for sample in samples),
+    }
     for name, window in WINDOWS.items():
         figures[f"{name}.p99_ms"] = median(sample["p99_ms"] for sample in samples[window])
         figures[f"{name}.index_mb"] = max(sample["index_mb"] for sample in samples[window])

@@ -138,10 +138,12 @@ ROWS = [
         Target("85% of the rate of 200,000", lambda r: median(shares_of_small_spikes(r.results)) >= 0.85)),
     Row("The same: making the jobs beforehand", "top-of-hour", "making_s", SECONDS),
     Row("The same: jobs made only after minute 0", "top-of-hour", "made_late", COUNT, NONE),
+    Row("The same: early starts", "top-of-hour", "early", COUNT, NONE),
     Row("The same: starts by hint", "top-of-hour", "hint_percent", PERCENT),
     Row("The same: the dispatcher's peak memory", "top-of-hour", "peak_mb.dispatcher", MB),
     Row("An hour of submits, schedules and retries: starts", "hour", "jobs_per_s", RATE),
     Row("The same: jobs and schedules that started too often or too seldom", "hour", "miscounted", COUNT, NONE),
+    Row("The same: early starts", "hour", "early", COUNT, NONE),
     Row("The same: p99 lateness in minutes 11 to 20", "hour", "early.p99_ms", MS),
     Row("And in minutes 51 to 60", "hour", "late.p99_ms", MS, flatness.LATENESS),
     Row("And in the worst minute", "hour", "worst_p99_ms", MS, under(1000, "1 s")),
@@ -223,7 +225,7 @@ def summary(results: Results) -> str:
 
 
 def headline(results: Results) -> str:
-    shown = {("hourly", "p99_ms"), ("huge-spike", "seconds"), ("top-of-hour", "seconds")}
+    shown = {("top-of-hour", "seconds"), ("hour", "late.p99_ms")}
     rows = [row for row in SUMMARY if (row.workload, row.figure) in shown and cell(results, row, "duetime")]
     return table(results, "At scale", rows, KAFKA)
 

@@ -16,16 +16,17 @@ from benchmarks.workloads.pacing import sleep_until
 from benchmarks.workloads.spikes import METER_AHEAD_SECONDS
 
 PERCENT_ON_THE_HOUR = 33
-CLONED_PER_SECOND = 40_000
+CLONED_PER_SECOND = 33_000
 RESTART_SECONDS = 15
 # In service, dispatchers begin 20 minutes before the hour. Here they get what they need of that.
-TICKED_PER_SECOND = 5000
+TICKED_PER_SECOND = 4000
 UNFINISHED = """
     select count(*) from (
         select from duetime.jobs where queue = 'default' and urgency = 'normal' and run_at <= to_timestamp({})
         order by run_at desc, id desc limit 1
     ) as last
 """
+UNMADE = "select count(*) from duetime.schedule_progress where next_slot <= to_timestamp({})"
 # A job's `finished_at` is the start of the statement that stored its outcome.
 STORED = """
     select count(*) as done, count(*) filter (where created_at > scheduled_for) as made_late,
@@ -49,27 +50,38 @@ async def top_of_hour(system: DuetimeOnPostgres, count: int) -> Figures:
     due = math.ceil(lead.due)
     await clone_hourly(system, count, lambda number: due + second_of(number))
     lead.loaded()
-    print(f"    {crowd:,} runs are due in {due - time.time():.0f} s", flush=True)
+    lead_seconds = due - time.time()
+    print(f"    {crowd:,} runs are due in {lead_seconds:.0f} s", flush=True)
     await sleep_until(due - METER_AHEAD_SECONDS)
     async with metered(system) as usage:
         await system.started(crowd)
+    await _until_none(system, UNFINISHED, due, "the last outcome of minute 0 to be stored")
     # The runs that came due meanwhile must be accounted for too.
     last = math.ceil(time.time()) - due
     expected = {(number, due + second) for number in range(count) if (second := second_of(number)) <= last}
     await system.started(len(expected))
-
-    async def finished() -> bool:
-        return not await system.total(UNFINISHED.format(due + last))
-
+    await _until_none(system, UNMADE, due + last, "the last job to be made")
     await sleep_until(due + last)
-    await system.until(finished, "the last outcome to be stored", every=1)
+    await _until_none(system, UNFINISHED, due + last, "the last outcome to be stored")
     starts = system.starts.read()
     verify(starts.due_between(0, due + last + 1), expected)
     stored = dict(await system.databases[0].fetchrow(STORED, due))
     if (done := stored.pop("done")) != crowd:
         raise RunFailed(f"history has {done:,} successes for {crowd:,} runs")
-    speed = {"schedules": count, "jobs": crowd, "jobs_per_s": crowd / stored["seconds"]}
+    speed = {
+        "schedules": count,
+        "lead_s": lead_seconds,
+        "jobs": crowd,
+        "jobs_per_s": crowd / stored["seconds"],
+    }
     return speed | stored | starts.due_between(due, due + 1).lateness() | usage | cpu_per_job(usage, crowd)
+
+
+async def _until_none(system: DuetimeOnPostgres, query: str, due_by: int, what: str) -> None:
+    async def is_none() -> bool:
+        return not await system.total(query.format(due_by))
+
+    await system.until(is_none, what, every=1)
 
 
 def verify(starts: Starts, expected: set[tuple[int, int]]) -> None:

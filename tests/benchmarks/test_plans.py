@@ -48,6 +48,11 @@ def test_systems_take_turns_and_swap_places_each_round():
     assert [turn.system.name for turn in turns] == ["graphile", "duetime", "duetime", "graphile"]
 
 
+def test_workloads_swap_places_each_round_too():
+    turns, _ = planned([ONE, TWO], ["duetime"])
+    assert [turn.workload.name for turn in turns] == ["one", "two", "two", "one", "one", "two"]
+
+
 def test_resuming_makes_the_rest_of_the_plan_and_then_nothing(results):
     turns, plan = planned([ONE, TWO])
     assert planning.remaining(turns, plan, sit(results, [ONE, TWO], stop_after=5)) == turns[5:]

@@ -24,10 +24,12 @@ def test_a_lost_doubled_or_misplaced_run_fails_the_top_of_the_hour(started, comp
         top_of_hour.verify(Starts(numbers, dues, dues), {(0, 100), (1, 101)})
 
 
-@pytest.mark.parametrize("growing", ["nothing", "p99_ms", "index_mb", "mb.executors_2"])
-def test_whatever_doubles_in_the_hour_is_not_flat(growing, tmp_path):
+@pytest.mark.parametrize("growing", ["nothing", "p99_ms", "index_mb", "mb.executors_2", "early"])
+def test_whatever_doubles_in_the_hour_is_a_miss_and_so_is_an_early_start(growing, tmp_path):
     names = "p99_ms", "index_mb", "mb.api_1", "mb.executors_2"
     samples = [{name: 60 + minute * (name == growing) for name in names} for minute in range(60)]
+    for minute, sample in enumerate(samples):
+        sample["early"] = int(growing == "early" and minute == 30)
     results = Results(tmp_path / "results.json")
     results.add("hour", "duetime", flatness.judged(samples))
 
