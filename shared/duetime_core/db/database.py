@@ -15,6 +15,7 @@ from duetime.errors import Unavailable
 from duetime_core.db.address import Address, session_settings
 from duetime_core.db.clock import Clock
 from duetime_core.db.durability import MAKE_TRANSACTION_DURABLE, DurableConnection
+from duetime_core.db.ramp import Ramp
 from duetime_core.db.statements import query
 
 T = TypeVar("T")
@@ -70,6 +71,7 @@ class Database:
             reset=_keep,
         )
         self._opened = False
+        self._ramp = Ramp(connections)
         self._begin_pooled = beginning(timeout)
 
     async def fetch(self, name: str, /, **parameters: Any) -> list[Row]:
@@ -108,10 +110,14 @@ class Database:
         tries = _TRIES
         while True:
             tries -= 1
-            deadline = time.monotonic() + self._timeout
+            deadline, spell = time.monotonic() + self._timeout, None
             try:
                 async with asyncio.timeout(self._timeout):
-                    result = await self._run_once(work, transaction)
+                    spell = await self._ramp.take_turn()
+                    try:
+                        result = await self._run_once(work, transaction)
+                    finally:
+                        spell.turns.release()
             except Exception as error:
                 if tries and isinstance(error, asyncpg.DeadlockDetectedError):
                     continue
@@ -127,8 +133,9 @@ class Database:
                     ) from error
                 if _is_lost(error):
                     self.failed_at = time.monotonic()
-                    # The pool's idle connections are probably broken too.
-                    await self._pool.expire_connections()
+                    if spell and self._ramp.start_over(spell, error):
+                        # The pool's idle connections are probably broken too.
+                        await self._pool.expire_connections()
                 raise self._unavailable(error) from error
             self.failed_at = None
             return result
