@@ -5,7 +5,7 @@ import itertools
 from collections import defaultdict
 from typing import NamedTuple
 
-from tests.drill.terms import LOCKED_FOR, PROMISED, SILENT_FOR, TO_CALL
+from tests.drill.terms import LEASE, LOCKED_FOR, PROMISED, SILENT_FOR, TO_CALL
 
 AFTERMATH = PROMISED["start"]
 """A killed dispatcher's successor serves before the jobs that it held fall due, so these still count."""
@@ -50,9 +50,10 @@ def measure(evidence):
     began = [call.at for call in evidence.began]
     ended = sorted(map(evidence.over_by, evidence.began))
     measured, is_calm = [], bytearray([True]) * len(waits)
+    longest = max((wait.until - wait.since for wait in waits), default=0)
     for fault in evidence.faults:
         since, until = fault.began, fault.recovered + AFTERMATH
-        near = range(bisect.bisect(waits, (since - PROMISED["start"],)), bisect.bisect(waits, (until,)))
+        near = range(bisect.bisect(waits, (since - longest,)), bisect.bisect(waits, (until,)))
         during = [index for index in near if waits[index].until >= since]
         for index in during:
             is_calm[index] = False
@@ -113,10 +114,12 @@ def _first_calls(evidence, firsts):
     """A job that an executor had taken just before it fell sick has the bound of a lost executor's jobs.
 
     That executor can have taken only what was due by then. Every later job is for the others to start in time.
+    A fence counts as a sign of a loss only if the drill saw one too.
     """
     for due, call in firsts:
-        if call.fence > 1:  # It was taken back before any call. That first start had its own time.
-            if _crashes(call.fence - 1) < 2:
+        if call.fence > 1 and (losses := evidence.losses(due - LEASE, call.at)):
+            # It was taken back before any call. That first start had its own time.
+            if min(_crashes(call.fence - 1), losses) < 2:
                 yield "restart", min(due + PROMISED["start"], call.at), call
         elif any(
             since - PROMISED["start"] <= due <= since + TO_CALL and since < call.at
@@ -137,12 +140,13 @@ def _restarts(evidence):
             continue
         if (sent := evidence.sent.get(calls[0].serial)) and (sent.limit or (sent.bad and sent.doomed)):
             continue
-        crashes = _crashes(calls[0].fence - 1)
+        crashes, since = _crashes(calls[0].fence - 1), calls[0].run_at - LEASE
         for call, following in itertools.pairwise(calls):
             if evidence.how(call) == "raised" and following.fence == call.fence + 1:
                 crashes = 0
             crashes += _crashes(following.fence - call.fence)
-            if crashes < 2 and (lost_at := _lost_at(evidence, call, following)) is not None:
+            is_suspect = crashes >= 2 and evidence.losses(since, following.at) >= 2
+            if not is_suspect and (lost_at := _lost_at(evidence, call, following)) is not None:
                 yield "restart", lost_at, following
 
 

@@ -1,10 +1,14 @@
 """The logs of one drill, sorted for looking things up."""
 
+import bisect
 import math
 from collections import defaultdict
 
-from tests.drill import records
-from tests.drill.terms import OUTAGES, WAKING
+from tests.drill import lives, records
+from tests.drill.terms import LOSE_LEASES, OUTAGES, WAKING
+
+_ONE_LOSS = 0.2
+"""What begins within this time is one loss: the fault, and the end of each process that it strikes."""
 
 
 class Evidence:
@@ -12,6 +16,7 @@ class Evidence:
         by_kind = defaultdict(list)
         for entry in entries:
             by_kind[type(entry)].append(entry)
+        lives.tell_apart(by_kind)
         self.sent = {entry.serial: entry for entry in reversed(by_kind[records.Sent])}
         self.acknowledged = by_kind[records.Acknowledged]
         self.resent = sum(entry.jobs for entry in by_kind[records.Resent])
@@ -61,6 +66,21 @@ class Evidence:
             if sent.blocks:
                 for call in self.calls_by_serial.get(sent.serial, ())[:1]:
                     self.sick[call.pid].append((call.at, self.over_by(call)))
+        self._losses = sorted(
+            [
+                *((life.at, life.at) for life in self.lives if life.service not in ("api", "dispatcher")),
+                *((fault.began, fault.healed) for fault in self.faults if fault.name in LOSE_LEASES),
+                *(span for spans in self.sick.values() for span in spans),
+            ]
+        )
+
+    def losses(self, since, until):
+        """How often in that time the drill saw something that can cost a job its executor."""
+        count, last = 0, -math.inf
+        for began, ended in self._losses[: bisect.bisect(self._losses, (until, math.inf))]:
+            if ended >= since and began > last + _ONE_LOSS:
+                count, last = count + 1, began
+        return count
 
     def is_bad(self, call):
         return call.serial in self.sent and self.sent[call.serial].bad

@@ -8,6 +8,7 @@ import inspect
 import os
 import random
 import re
+import select
 import signal
 import struct
 import time
@@ -101,7 +102,7 @@ def work_in_thread(job):
     while (left := until - time.monotonic()) > 0:
         if job.cancelled:
             raise Stopped
-        time.sleep(min(left, 0.05))
+        _sleep(min(left, 0.05))
     _end_as_asked(job)
 
 
@@ -118,6 +119,11 @@ for limit in ("concurrency", "group_concurrency", "rate", "group_rate"):
     logged(work, f"{limit}.async")
     logged(work_in_thread, f"{limit}.thread")
 logged(work, "holds.async")
+
+
+def _sleep(seconds):
+    """Under libfaketime, `time.sleep` raises an error."""
+    select.select([], [], [], seconds)
 
 
 def _backtrack():
@@ -243,17 +249,17 @@ async def raise_the_unstorable(job):
 
 @logged
 def kill_the_process(job):
-    time.sleep(0.2)
+    _sleep(0.2)
     os.kill(_PID, signal.SIGKILL)
 
 
 @logged
 def match_for_ever(job):
-    time.sleep(0.2)
+    _sleep(0.2)
     _backtrack()
 
 
 @logged
 def sleep_for_ever(job):
     is_first_call(job)  # It leaves the mark for which a fault may wait.
-    time.sleep(3600)
+    _sleep(3600)

@@ -24,7 +24,7 @@ class Postgres:
         self.primary, self._spare = (
             LocalPostgres(folder / f"postgres-{port}", port, _SETTINGS) for port in self.ports
         )
-        self._idle = []
+        self._idle, self.is_away = [], False
 
     def url(self, ports):
         return self.primary.url.replace(

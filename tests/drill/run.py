@@ -3,6 +3,7 @@
 import asyncio
 import math
 import time
+from collections import Counter
 from dataclasses import dataclass, field
 from random import Random
 
@@ -57,13 +58,19 @@ async def run(plan, folder, source=()):
         await held.create_limits()
         rota = Rota(plan.dense, stop)
         async with asyncio.TaskGroup() as tasks:
-            tasks.create_task(stage.producer.run(plan.rate, 0.2 if plan.dense else 0.5, stop))
-            tasks.create_task(held.run(rota))
-            tasks.create_task(Bursts(stage, Random(f"{plan.seed} bursts")).run(rota))
-            tasks.create_task(Followers(stage, Random(f"{plan.seed} followers")).run(rota))
-            tasks.create_task(Barriers(stage, Random(f"{plan.seed} barriers")).run(rota))
-            tasks.create_task(backfilling.run(stage, rota))
-            watches = [tasks.create_task(each) for each in (stage.ease_when_behind(), stage.log_load())]
+            for load in (
+                stage.producer.run(plan.rate, 0.2 if plan.dense else 0.5, stop),
+                held.run(rota),
+                Bursts(stage, Random(f"{plan.seed} bursts")).run(rota),
+                Followers(stage, Random(f"{plan.seed} followers")).run(rota),
+                Barriers(stage, Random(f"{plan.seed} barriers")).run(rota),
+                backfilling.run(stage, rota),
+            ):
+                tasks.create_task(stage.outlast(load))
+            watches = [
+                tasks.create_task(stage.outlast(each))
+                for each in (stage.ease_when_behind(), stage.log_load())
+            ]
             if stage.kafka:
                 await stage.back_on_hints()
             await asyncio.wait([tasks.create_task(drill.follow(track)) for track in _CALM])
@@ -72,19 +79,19 @@ async def run(plan, folder, source=()):
                 watch.cancel()
         until = time.time()
         await stage.run_out(until, plan.patience)
-        await held.probe()
+        await stage.outlast(held.probe())
         await stage.finish(until)
 
 
 class _Drill:
     def __init__(self, plan, stage, began):
         self._plan, self._turns, self._stage, self._began = plan, Turns(plan), stage, began
-        self._failures = 0
+        self._failures = Counter()
 
     async def follow(self, track):
         turns, producer = self._turns, self._stage.producer
         while (
-            self._failures < 5
+            max(self._failures.values(), default=0) < 5
             and (minutes := (time.monotonic() - self._began) / 60) < self._plan.minutes
             and not turns.are_over(producer.acknowledged)
         ):
@@ -105,7 +112,7 @@ class _Drill:
             healed = time.time()
             await self._recovery(kind.track)
         except Exception as failure:  # Mostly a wait that ran out. The evidence is still worth having.
-            self._failures += 1
+            self._failures[kind.name] += 1
             stage.surprise(f"{kind.name} did not run its course. {type(failure).__name__}: {failure}")
             print(f"{kind.name} did not run its course.", flush=True)
             return

@@ -54,7 +54,7 @@ _AT_WORK = """
 _SCHEDULES_LOCKED = """
     SELECT FROM pg_locks JOIN pg_stat_activity USING (pid)
     WHERE relation = 'duetime.schedule_progress'::regclass AND mode <> 'AccessShareLock'
-      AND xact_start < now() - interval '1s'
+      AND wait_event_type = 'Client' AND state_change < now() - interval '1s'
 """
 _STORED = """
     SELECT id::text, status, result,
@@ -174,8 +174,8 @@ class Stage:
             try:
                 async with asyncio.timeout(1.5):
                     return bool(await database.sql(_SCHEDULES_LOCKED))
-            except TimeoutError:  # It is away, and a frozen one keeps its locks.
-                return True
+            except TimeoutError:  # A frozen database keeps its locks.
+                return database.is_away
 
         since = time.time()
         _, *locked = await asyncio.gather(halt, *map(is_locked, self.databases))
@@ -213,7 +213,7 @@ class Stage:
 
     async def finish(self, until):
         """Ends the services, and logs what Duetime says became of the work."""
-        await self.producer.read_runs(until)
+        await self.outlast(self.producer.read_runs(until))
         await self._end_services()
         with contextlib.closing(Log(self.folder / "stored.jsonl")) as log:
             for number, database in enumerate(self.databases):
@@ -233,6 +233,13 @@ class Stage:
             self.surprise(
                 "This machine's own clock was set during the drill, so its times cannot be trusted."
             )
+
+    async def outlast(self, work):
+        """Awaits it. Its failure fails the drill, but must not cost the evidence of an hour."""
+        try:
+            await work
+        except Exception as failure:
+            self.surprise(f"{work.__qualname__} did not run its course. {failure!r}")
 
     def surprise(self, what):
         self.log.write(records.Surprise(time.time(), what))

@@ -124,9 +124,33 @@ def test_only_a_job_that_it_had_taken_has_the_bound_of_a_restart(sickness, pid, 
     assert (measured.start, measured.restart) == expected
 
 
-@pytest.mark.parametrize(("fence", "expected"), [(2, Waits(1, 9)), (3, Waits(1, 9)), (5, NONE)])
-def test_a_job_that_was_taken_back_before_its_first_call_is_timed(fence, expected):
-    assert first_fault([*done(fence), *call(22, 23, fence=fence), KAFKA_DOWN]).restart == expected
+@pytest.mark.parametrize(
+    ("fence", "exits", "expected"),
+    [
+        (2, [11], (NONE, Waits(1, 9))),
+        (3, [11], (NONE, Waits(1, 9))),
+        (3, [], (Waits(1, 12), NONE)),
+        (3, [2, 23], (Waits(1, 12), NONE)),
+        (5, [11, 15], (NONE, NONE)),
+        (5, [11, 11.1], (NONE, Waits(1, 9))),
+    ],
+)
+def test_a_job_that_was_taken_back_before_its_first_call_is_excused_only_by_losses(fence, exits, expected):
+    lost = [Exited(pid, at) for pid, at in enumerate(exits)]
+    measured = first_fault([*done(fence), *call(22, 23, fence=fence), KAFKA_DOWN, *lost])
+
+    assert (measured.start, measured.restart) == expected
+
+
+def test_a_process_is_not_taken_for_an_earlier_one_with_the_same_id():
+    later = [*call(3010), Exited(100, 3011), *second(3020), Fault("executor-killed", 3011, 3011, 3015)]
+    history = [*done(3), Frozen(100, 1, 5), Exited(100, 6), *later, Exited(100, 6000)]
+
+    assert first_fault(history).restart == Waits(1, 9)
+
+
+def test_a_wait_counts_under_every_fault_that_it_met():
+    assert first_fault([*done(), *call(30, 31), Fault("api-killed", 25, 26, 27)]).start == Waits(1, 20)
 
 
 @pytest.mark.parametrize("held_by", [{"limit": "l"}, {"sequence": "s"}, {"held": True}])
@@ -165,11 +189,14 @@ def test_a_retry_is_no_restart_and_ends_a_row_of_crashes():
     assert first_fault([*history, KAFKA_DOWN]).restart == Waits(2, 4)
 
 
-@pytest.mark.parametrize(("fence", "expected"), [(3, Waits(1, 9)), (4, Waits(1, 9)), (5, Waits(0, None))])
-def test_a_restart_is_not_timed_if_the_fence_shows_a_second_crash(fence, expected):
-    history = [*done(fence), *call(10), Exited(100, 11), *call(20, 21, fence=fence, pid=200)]
+@pytest.mark.parametrize(
+    ("fence", "beside", "expected"),
+    [(4, [Exited(300, 16)], Waits(1, 9)), (5, [], Waits(1, 9)), (5, [Exited(300, 16)], NONE)],
+)
+def test_a_restart_is_not_timed_if_the_fence_and_the_drill_show_a_second_crash(fence, beside, expected):
+    history = [*done(fence), *call(10), Exited(100, 11), *call(20, 21, fence=fence, pid=200), *beside]
 
-    assert first_fault([*history, Fault("executor-killed", 10.5, 11, 15)]).restart == expected
+    assert first_fault([*history, Fault("executor-killed", 10.9, 11, 15)]).restart == expected
 
 
 @pytest.mark.parametrize(

@@ -41,7 +41,11 @@ class Target:
         """Logs the only time for which the fault excuses a wait."""
         self.begin()
         since = time.time()
-        yield self.postgres
+        self.postgres.is_away = True
+        try:
+            yield self.postgres
+        finally:
+            self.postgres.is_away = False
         self._log.write(Outage(self._name, self._number, since, time.time(), silent))
 
 
