@@ -15,7 +15,7 @@ from duetime.errors import Unavailable
 from duetime_core.db.address import Address, session_settings
 from duetime_core.db.clock import Clock
 from duetime_core.db.durability import MAKE_TRANSACTION_DURABLE, DurableConnection
-from duetime_core.db.ramp import Ramp
+from duetime_core.db.ramp import Ramp, Spell
 from duetime_core.db.statements import query
 
 T = TypeVar("T")
@@ -71,7 +71,7 @@ class Database:
             reset=_keep,
         )
         self._opened = False
-        self._ramp = Ramp(connections)
+        self._ramp, self._answered_at = Ramp(connections), 0.0
         self._begin_pooled = beginning(timeout)
 
     async def fetch(self, name: str, /, **parameters: Any) -> list[Row]:
@@ -132,13 +132,19 @@ class Database:
                         f"so it could not read an answer from the database {self.name} in time."
                     ) from error
                 if _is_lost(error):
-                    self.failed_at = time.monotonic()
-                    if spell and self._ramp.start_over(spell, error):
-                        # The pool's idle connections are probably broken too.
-                        await self._pool.expire_connections()
+                    await self._note_loss(error, spell, began=deadline - self._timeout)
                 raise self._unavailable(error) from error
-            self.failed_at = None
+            self.failed_at, self._answered_at = None, time.monotonic()
             return result
+
+    async def _note_loss(self, error: Exception, spell: Spell | None, began: float) -> None:
+        self.failed_at = time.monotonic()
+        if spell is not self._ramp.spell:
+            return  # It says nothing about the connections that were made since.
+        # One slow statement must not hold back the rest.
+        if not (isinstance(error, TimeoutError | asyncpg.QueryCanceledError) and self._answered_at > began):
+            self._ramp.start_over(error)
+        await self._pool.expire_connections()  # The idle ones are probably broken too.
 
     async def _run_once(self, work: Callable[[Session], Awaitable[T]], transaction: bool) -> T:
         if not self._opened:

@@ -124,3 +124,35 @@ async def test_those_who_wait_behind_calls_that_hang_go_on_after_the_first_loss(
     for task in hanging:
         task.cancel()
     await asyncio.wait(hanging)
+
+
+async def test_a_timeout_beside_answers_holds_nobody_back(database, no_second_turn):
+    async def time_out():
+        await backend(database)
+        raise TimeoutError
+
+    with pytest.raises(Unavailable):
+        await backend(database, time_out)
+    together = asyncio.Barrier(CONNECTIONS)
+
+    async with asyncio.timeout(30):
+        assert all(await asyncio.gather(*(backend(database, together.wait) for _ in range(CONNECTIONS))))
+
+
+async def test_those_who_waited_through_a_silence_leave_the_turn_to_newcomers(database, no_second_turn):
+    async def time_out():
+        raise TimeoutError
+
+    await lose(database)
+
+    errors = await asyncio.gather(*(backend(database, time_out) for _ in range(5)), return_exceptions=True)
+
+    assert [type(error.__cause__) for error in errors] == [TimeoutError, *[NotConnected] * 4]
+
+
+async def test_a_lone_connection_is_tried_again_at_once(database_url, no_second_turn):
+    with closing(Database(Address(database_url), connections=1)) as database:
+        await lose(database)
+        await lose(database)
+
+        assert await backend(database)
