@@ -2,6 +2,7 @@
 
 import bisect
 import itertools
+import math
 from collections import defaultdict
 from typing import NamedTuple
 
@@ -140,7 +141,8 @@ def _restarts(evidence):
             continue
         if (sent := evidence.sent.get(calls[0].serial)) and (sent.limit or (sent.bad and sent.doomed)):
             continue
-        crashes, since = _crashes(calls[0].fence - 1), calls[0].run_at - LEASE
+        crashes = _crashes(calls[0].fence - 1)
+        since = min(calls[0].run_at, sent.due if sent else calls[0].slot or math.inf) - LEASE
         for call, following in itertools.pairwise(calls):
             if evidence.how(call) == "raised" and following.fence == call.fence + 1:
                 crashes = 0

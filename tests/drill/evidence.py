@@ -5,7 +5,7 @@ import math
 from collections import defaultdict
 
 from tests.drill import lives, records
-from tests.drill.terms import LOSE_LEASES, OUTAGES, WAKING
+from tests.drill.terms import LEASE, LOSE_LEASES, OUTAGES, TO_CALL, WAKING
 
 _ONE_LOSS = 0.2
 """What begins within this time is one loss: the fault, and the end of each process that it strikes."""
@@ -66,18 +66,24 @@ class Evidence:
             if sent.blocks:
                 for call in self.calls_by_serial.get(sent.serial, ())[:1]:
                     self.sick[call.pid].append((call.at, self.over_by(call)))
-        self._losses = sorted(
-            [
-                *((life.at, life.at) for life in self.lives if life.service not in ("api", "dispatcher")),
-                *((fault.began, fault.healed) for fault in self.faults if fault.name in LOSE_LEASES),
-                *(span for spans in self.sick.values() for span in spans),
-            ]
-        )
+        self._losses = sorted(self._find_losses())
+
+    def _find_losses(self):
+        others = {life.pid for life in self.lives if life.service in ("api", "dispatcher")}
+        yield from ((life.at, life.at) for life in self.lives if life.pid not in others)
+        yield from (span for pid, spans in self.sick.items() if pid not in others for span in spans)
+        for fault in self.faults:
+            if fault.name == "commit-answers-lost":  # It can cost one job a lease after another.
+                for since in range(0, math.ceil(fault.healed - fault.began), LEASE):
+                    yield fault.began + since, min(fault.began + since + LEASE, fault.healed)
+            elif fault.name in LOSE_LEASES:
+                yield fault.began, fault.healed
 
     def losses(self, since, until):
         """How often in that time the drill saw something that can cost a job its executor."""
         count, last = 0, -math.inf
-        for began, ended in self._losses[: bisect.bisect(self._losses, (until, math.inf))]:
+        # The drill sees an exit a little late.
+        for began, ended in self._losses[: bisect.bisect(self._losses, (until + TO_CALL, math.inf))]:
             if ended >= since and began > last + _ONE_LOSS:
                 count, last = count + 1, began
         return count

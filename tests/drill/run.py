@@ -58,8 +58,9 @@ async def run(plan, folder, source=()):
         await held.create_limits()
         rota = Rota(plan.dense, stop)
         async with asyncio.TaskGroup() as tasks:
+            producing = stage.producer.run(plan.rate, 0.2 if plan.dense else 0.5, stop)
+            tasks.create_task(stage.outlast(producing)).add_done_callback(lambda _: stop.set())
             for load in (
-                stage.producer.run(plan.rate, 0.2 if plan.dense else 0.5, stop),
                 held.run(rota),
                 Bursts(stage, Random(f"{plan.seed} bursts")).run(rota),
                 Followers(stage, Random(f"{plan.seed} followers")).run(rota),
@@ -73,7 +74,7 @@ async def run(plan, folder, source=()):
             ]
             if stage.kafka:
                 await stage.back_on_hints()
-            await asyncio.wait([tasks.create_task(drill.follow(track)) for track in _CALM])
+            await asyncio.wait([tasks.create_task(drill.follow(track, stop)) for track in _CALM])
             stop.set()
             for watch in watches:
                 watch.cancel()
@@ -88,10 +89,11 @@ class _Drill:
         self._plan, self._turns, self._stage, self._began = plan, Turns(plan), stage, began
         self._failures = Counter()
 
-    async def follow(self, track):
+    async def follow(self, track, stop):
         turns, producer = self._turns, self._stage.producer
         while (
-            max(self._failures.values(), default=0) < 5
+            not stop.is_set()
+            and max(self._failures.values(), default=0) < 5
             and (minutes := (time.monotonic() - self._began) / 60) < self._plan.minutes
             and not turns.are_over(producer.acknowledged)
         ):

@@ -169,7 +169,7 @@ class Stage:
     async def while_dispatcher_halts(self, halt, *, ends_locks=True):
         """Awaits `halt`, and logs the databases in which it left schedules locked."""
 
-        async def is_locked(database):
+        async def is_found_locked(database):
             await asyncio.sleep(1.5)
             try:
                 async with asyncio.timeout(1.5):
@@ -177,9 +177,15 @@ class Stage:
             except TimeoutError:  # A frozen database keeps its locks.
                 return database.is_away
 
+        async def is_locked(database):
+            """At the first look, the statement that took the lock may only just have ended."""
+            return await is_found_locked(database) or await is_found_locked(database)
+
         since = time.time()
-        _, *locked = await asyncio.gather(halt, *map(is_locked, self.databases))
+        looks = asyncio.gather(*map(is_locked, self.databases))
+        await halt
         until = time.time() if ends_locks else since + LOCKED_FOR
+        locked = await looks
         self.log.write(*(Locked(number, since, until) for number, each in enumerate(locked) if each))
 
     async def back_on_hints(self):

@@ -142,6 +142,12 @@ def test_a_job_that_was_taken_back_before_its_first_call_is_excused_only_by_loss
     assert (measured.start, measured.restart) == expected
 
 
+def test_a_frozen_dispatcher_is_no_sign_that_a_job_was_taken_back():
+    history = [*done(3), *call(22, 23, fence=3), KAFKA_DOWN, Frozen(7, 9, 20), Exited(7, 21, "dispatcher")]
+
+    assert first_fault(history).start == Waits(1, 12)
+
+
 def test_a_process_is_not_taken_for_an_earlier_one_with_the_same_id():
     later = [*call(3010), Exited(100, 3011), *second(3020), Fault("executor-killed", 3011, 3011, 3015)]
     history = [*done(3), Frozen(100, 1, 5), Exited(100, 6), *later, Exited(100, 6000)]
