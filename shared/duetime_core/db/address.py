@@ -8,6 +8,7 @@ from typing import Any
 import asyncpg
 
 from duetime.errors import SetupError
+from duetime_core.db import arrays
 from duetime_core.db.pooled import PooledConnection
 from duetime_core.db.statements import query
 from duetime_core.db.url import EXAMPLE, DatabaseUrl
@@ -149,6 +150,7 @@ class Address:
                 if await connection.execute(query("is_writable").text) != "SELECT 1":
                     raise NotConnected("it is read-only")
                 if pooled or await connection.execute(query("has_our_settings").text) == "SELECT 1":
+                    arrays.declare(connection)
                     usable: asyncpg.Connection = connection
                     connection = None
                     return usable
