@@ -1,5 +1,6 @@
 """Turns schedules into jobs, ahead of time."""
 
+from duetime_core.db import ramp
 from duetime_core.db.bookmark import Bookmark
 from duetime_core.db.database import Database
 from duetime_core.db.notices import Notifier
@@ -27,11 +28,12 @@ class Ticker:
         self._failures = FailureLog()
 
     async def step(self) -> float:
-        woken = await ticking.deliver_wakeups(self._database, self._wakeups)
-        shards = self._membership.shards
-        ticked = await ticking.tick_waking(
-            self._database, shards, self._waking, self._size, claim=self._may_claim()
-        )
+        with ramp.ahead():
+            woken = await ticking.deliver_wakeups(self._database, self._wakeups)
+            shards = self._membership.shards
+            ticked = await ticking.tick_waking(
+                self._database, shards, self._waking, self._size, claim=self._may_claim()
+            )
         await self._pass_on(ticked)
         if ticked.more or woken == ticking.BATCH:
             return 0

@@ -117,7 +117,7 @@ class Database:
                     try:
                         result = await self._run_once(work, transaction)
                     finally:
-                        spell.turns.release()
+                        self._ramp.end_turn(spell)
             except Exception as error:
                 if tries and isinstance(error, asyncpg.DeadlockDetectedError):
                     continue

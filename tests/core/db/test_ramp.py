@@ -150,9 +150,21 @@ async def test_those_who_waited_through_a_silence_leave_the_turn_to_newcomers(da
     assert [type(error.__cause__) for error in errors] == [TimeoutError, *[NotConnected] * 4]
 
 
-async def test_a_lone_connection_is_tried_again_at_once(database_url, no_second_turn):
+async def test_a_lone_connection_is_tried_again_at_once(database_url, monkeypatch):
+    monkeypatch.setattr(ramp, "PAUSE", 3600)
     with closing(Database(Address(database_url), connections=1)) as database:
         await lose(database)
         await lose(database)
 
         assert await backend(database)
+
+
+async def test_the_loop_that_goes_ahead_neither_waits_for_a_turn_nor_adds_one(database, no_second_turn):
+    async def go_ahead():
+        with ramp.ahead():
+            await backend(database)
+
+    await lose(database)
+    await backend(database, go_ahead)
+
+    assert len(set(await asyncio.gather(*(backend(database) for _ in range(20))))) == 1

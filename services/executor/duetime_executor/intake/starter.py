@@ -8,6 +8,7 @@ from datetime import UTC, datetime
 
 from duetime._wire.lanes import Lane
 from duetime.errors import Unavailable
+from duetime_core.db import ramp
 from duetime_core.db.database import Database, Row
 from duetime_core.db.notices import Due, wake_executors
 from duetime_core.jobs import starts
@@ -85,7 +86,8 @@ class Starter:
         if self._unanswered:
             await self._recover(self._unanswered)
         if self._database.failed_at:
-            await self._database.sync_clock()
+            with ramp.ahead():
+                await self._database.sync_clock()
         free = min(self._runner.free(), self._most)
         self._blocked = free <= 0 or len(self.finisher.batcher) >= finisher.BATCH
         now = self._database.clock.time()
@@ -100,7 +102,7 @@ class Starter:
         lane, limit = self._priority.choose(ready, free)
         start = Start(lane, self._executor, self._lease, types=self._runner.types)
         lease = self._unanswered = self._leases[start.token] = Lease(self._database, start, self._log)
-        with self._runner.reserving(limit):
+        with self._runner.reserving(limit), ramp.ahead():
             rows = await self.readers[lane].take(start, limit)
         await self._launch(lease, rows)
         self._priority.took(lane, len(rows), ready)
@@ -121,7 +123,8 @@ class Starter:
     async def _recover(self, lease: Lease) -> None:
         """Looks up a start by its token, because it may have committed although its answer never came."""
         sent = time.monotonic()
-        rows = await starts.recover(self._database, lease.start)
+        with ramp.ahead():
+            rows = await starts.recover(self._database, lease.start)
         lease.renewed_at, lease.lost = sent, False
         if rows:
             log.info("Recovered %d jobs whose start was not answered.", len(rows))
