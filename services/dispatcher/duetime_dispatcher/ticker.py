@@ -29,11 +29,14 @@ class Ticker:
 
     async def step(self) -> float:
         with ramp.ahead():
-            woken = await ticking.deliver_wakeups(self._database, self._wakeups)
-            shards = self._membership.shards
-            ticked = await ticking.tick_waking(
-                self._database, shards, self._waking, self._size, claim=self._may_claim()
-            )
+            return await self._step()
+
+    async def _step(self) -> float:
+        woken = await ticking.deliver_wakeups(self._database, self._wakeups)
+        shards = self._membership.shards
+        ticked = await ticking.tick_waking(
+            self._database, shards, self._waking, self._size, claim=self._may_claim()
+        )
         await self._pass_on(ticked)
         if ticked.more or woken == ticking.BATCH:
             return 0

@@ -108,7 +108,8 @@ class Starter:
         self._priority.took(lane, len(rows), ready)
         if len(rows) == free:
             await self._note_full(self.readers[lane], rows[-1]["due"])
-        await self.readers[lane].look_ahead(start.types)
+        with ramp.ahead():
+            await self.readers[lane].look_ahead(start.types)
         return 0
 
     async def _note_full(self, reader: LaneReader, due: float) -> None:
