@@ -12,7 +12,7 @@ import msgspec
 from asyncpg.pgproto import pgproto
 
 from duetime.errors import Unavailable
-from duetime_core.db.address import Address, session_settings
+from duetime_core.db.address import Address, NotConnected, session_settings
 from duetime_core.db.clock import Clock
 from duetime_core.db.durability import MAKE_TRANSACTION_DURABLE, DurableConnection
 from duetime_core.db.ramp import Ramp, Spell
@@ -141,8 +141,9 @@ class Database:
         self.failed_at = time.monotonic()
         if spell is not self._ramp.spell:
             return  # It says nothing about the connections that were made since.
-        # One slow statement must not hold back the rest.
-        if not (isinstance(error, TimeoutError | asyncpg.QueryCanceledError) and self._answered_at > began):
+        # One slow statement or failed login must not hold back the rest.
+        may_be_alone = isinstance(error, TimeoutError | asyncpg.QueryCanceledError | NotConnected)
+        if not (may_be_alone and self._answered_at > began):
             self._ramp.start_over(error)
         await self._pool.expire_connections()  # The idle ones are probably broken too.
 

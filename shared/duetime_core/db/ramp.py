@@ -73,6 +73,7 @@ class Ramp:
             self.spell.refusal = str(loss) or "it did not answer in time"
         self.spell.turns.release()  # Those who wait there must move on.
         self.spell = Spell(turns)
-        self._first_turn_at = at = max(loop.time(), self._first_turn_at + self._pause)
+        if self._first_turn_at <= loop.time():
+            self._first_turn_at = max(loop.time(), self._first_turn_at + self._pause)
         for step in range(self._connections):
-            loop.call_at(at + STEP * step, turns.release)
+            loop.call_at(self._first_turn_at + STEP * step, turns.release)

@@ -126,10 +126,11 @@ async def test_those_who_wait_behind_calls_that_hang_go_on_after_the_first_loss(
     await asyncio.wait(hanging)
 
 
-async def test_a_timeout_beside_answers_holds_nobody_back(database, no_second_turn):
+@pytest.mark.parametrize("failure", [TimeoutError, NotConnected])
+async def test_a_timeout_beside_answers_holds_nobody_back(database, no_second_turn, failure):
     async def time_out():
         await backend(database)
-        raise TimeoutError
+        raise failure
 
     with pytest.raises(Unavailable):
         await backend(database, time_out)
