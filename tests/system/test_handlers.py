@@ -65,6 +65,8 @@ async def test_what_cannot_be_stored_strands_nothing(alone):
     assert [job["status"] for job in jobs] == ["done"] * len(results) + ["dead"] * len(errors)
     assert all(job["error"].startswith("The result was not stored") for job in jobs[: len(results)])
     assert max(len(job["error"]) for job in jobs) < 8100
+    assert jobs[-1]["error"].startswith("StopIteration\n")
+    assert "in do_something_odd" in jobs[-1]["error"]
     assert alone.alive("executor")
 
 

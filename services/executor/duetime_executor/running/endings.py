@@ -123,9 +123,12 @@ def _describe(error: BaseException | None, cause: str | None = None) -> str:
     """The first line is the cause, by which dead jobs are grouped. The user's traceback follows, and any notes."""
     details = ""
     if error is not None:
-        cause, frames = cause or _summary(error), error.__traceback__
+        frames = error.__traceback__
         while frames and str(frames.tb_frame.f_globals.get("__package__")).partition(".")[0] in _OURS:
             frames = frames.tb_next
+        if not frames and isinstance(error.__cause__, StopIteration):  # No coroutine of ours can pass it on.
+            return _describe(error.__cause__, cause)
+        cause = cause or _summary(error)
         with contextlib.suppress(Exception):
             if frames:
                 details = tracebacks.format_exception(error, frames)
