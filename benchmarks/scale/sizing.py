@@ -14,7 +14,7 @@ HISTORY_ROWS = 7 * 240_000_000
 GROUPS = {"postgres": "Postgres", "dispatcher": "dispatchers", "executors": "executors", "kafka": "Kafka"}
 # By column: its workloads, each with the figure that counts its runs. Each cost is the highest among them, because
 # the ten million of `hourly` have no history yet, and the miniature of `steady` fits in Postgres's cache.
-CASES = {"For one minute": {"huge-spike": "jobs"}, "All day": {"steady": "slots", "hourly": "slots"}}
+CASES = {"For one minute": {"top-of-hour": "jobs"}, "All day": {"steady": "slots", "hourly": "slots"}}
 
 
 def sizing(results: Results) -> str:

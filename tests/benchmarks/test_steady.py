@@ -12,7 +12,7 @@ def costs(microseconds, wal):
 
 def test_sizing_takes_the_higher_of_first_runs_and_the_steady_state(tmp_path):
     results = Results(tmp_path / "results.json")
-    results.add("huge-spike", "duetime", costs(30, 1000))
+    results.add("top-of-hour", "duetime", costs(30, 1000))
     results.add("hourly", "duetime", costs(200, 4000))
     results.add("steady", "duetime", costs(150, 6000))
 
