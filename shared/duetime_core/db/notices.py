@@ -23,7 +23,6 @@ _TOO_SOON_TO_POLL = timedelta(seconds=0.25)
 _MOST_LANES = 60  # The payload of a NOTIFY is limited to 8,000 bytes.
 _GAP = 0.002
 _PING_EVERY, _PATIENCE = 15.0, 5.0
-_CHECK_EVERY = 0.2
 _decode = msgspec.json.Decoder(list[tuple[Lane, datetime]]).decode
 
 
@@ -91,23 +90,24 @@ class Listener:
     def __init__(self, database: Database, receivers: Mapping[str, Callable[[str], None]]) -> None:
         self.database, self._receivers = database, receivers
         self._wanted = set(receivers)
-        self._retuned = asyncio.Event()
+        self._attention = asyncio.Event()
 
     def tune(self, channels: Collection[str]) -> None:
         """Listens to only these of its channels."""
         if self._wanted != set(channels):
             self._wanted = set(channels)
-            self._retuned.set()
+            self._attention.set()
 
     async def run(self, alive: Callable[[], None]) -> NoReturn:
         """Runs until the connection breaks."""
         async with self.database.direct() as connection:
             can_hear, tuned, ping_at = not self.database.address.pooled, set(self._receivers), 0.0
+            connection.add_termination_listener(lambda _: self._attention.set())
             async with asyncio.timeout(_PATIENCE):
                 for channel in tuned if can_hear else ():
                     await connection.add_listener(channel, self._receive)
             while True:
-                self._retuned.clear()
+                self._attention.clear()
                 async with asyncio.timeout(_PATIENCE):
                     if can_hear and tuned != self._wanted:
                         tuned = self._wanted
@@ -117,8 +117,8 @@ class Listener:
                         ping_at = time.monotonic() + _PING_EVERY
                         alive()
                 with contextlib.suppress(TimeoutError):
-                    async with asyncio.timeout(_CHECK_EVERY):
-                        await self._retuned.wait()
+                    async with asyncio.timeout(ping_at - time.monotonic()):
+                        await self._attention.wait()
 
     def _receive(self, _connection: object, _pid: int, channel: str, notice: object) -> None:
         self._receivers[channel](str(notice))

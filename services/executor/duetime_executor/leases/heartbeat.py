@@ -1,6 +1,7 @@
 """Renews leases and stops handlers, on a thread of its own so that a blocked event loop stops neither."""
 
 import asyncio
+import contextlib
 import logging
 import math
 import os
@@ -15,7 +16,7 @@ import uvloop
 from duetime_core.db.address import Address
 from duetime_core.db.database import Database
 from duetime_core.jobs import starts
-from duetime_core.runtime.loops import Loops, Step
+from duetime_core.runtime.loops import Alarm, Loops, Step
 from duetime_core.settings import Settings
 from duetime_executor import metrics
 from duetime_executor.leases.held import HeldAttempt, Lease, Leases
@@ -32,6 +33,8 @@ STUCK_AFTER = 4.5
 _DROP_AT_ONCE = 50
 """Leases whose jobs have all ended are gathered for a while, so that short jobs need few heartbeats."""
 _GUARD_EVERY = 0.05
+_GUARD_RESTS = 1.0
+"""While no handler runs. The next one to start wakes it."""
 _TO_STOP = 1.0
 
 log = logging.getLogger("duetime.executor")
@@ -49,6 +52,10 @@ class Heartbeat:
         self.loops = Loops()
         self._thread = threading.Thread(target=self._main, name="heartbeat", daemon=True)
         self._stopping: Future[None] = Future()
+        self._guard_alarm = Alarm()
+        self._wake_guard: Callable[[], object] | None = None
+        """It is set while the guard rests."""
+        self._was_busy = False
 
     def start(self, also: dict[str, Step]) -> None:
         """`also` are further loops, by name, that must run while the event loop is blocked."""
@@ -69,7 +76,13 @@ class Heartbeat:
         return not lease.lost and time.monotonic() < lease.renewed_at + STOP_AT * self._lease
 
     def cover(self, lease: Lease) -> None:
+        """Call it once handlers are listed in the lease."""
         self.watchdog.cover(lease.renewed_at + EXIT_AT * self._lease)
+        self._was_busy = True
+        if wake := self._wake_guard:
+            self._wake_guard = None
+            with contextlib.suppress(RuntimeError):  # Its thread has ended.
+                wake()
 
     def _main(self) -> None:
         try:
@@ -83,7 +96,8 @@ class Heartbeat:
         timeout = min(self._lease / 4, 5)
         databases = [Database(Address(url), connections=1, timeout=timeout) for url in self._urls]
         async with self.loops:
-            for name, step in {"guard": self._guard, **self._also}.items():
+            self.loops.run("guard", self._guard, self._guard_alarm)
+            for name, step in self._also.items():
                 self.loops.run(name, step)
             for database in databases:
                 self.loops.run(f"heartbeat {database.name}", partial(self._beat, database))
@@ -127,9 +141,13 @@ class Heartbeat:
         return min(self._lease / 20, 1)
 
     async def _guard(self) -> float:
+        # Before the look, so that a handler which the look misses is sure to wake it.
+        self._wake_guard = partial(asyncio.get_running_loop().call_soon_threadsafe, self._guard_alarm.ring)
+        is_busy, self._was_busy = self._was_busy, False
         now = time.monotonic()
         for lease in self._leases.copy().values():
             attempts = lease.running.copy().values()
+            is_busy |= bool(attempts)
             if not self.may_run(lease) and (unstopped := [a for a in attempts if a.stop_reason is None]):
                 log.warning("Stopping %d jobs, as their lease could not be renewed.", len(unstopped))
                 for attempt in unstopped:
@@ -141,6 +159,9 @@ class Heartbeat:
                     attempt.stopped_at = math.inf
                     self._give_up(attempt)
         self.watchdog.update()
+        if not is_busy:
+            return _GUARD_RESTS
+        self._wake_guard = None
         return _GUARD_EVERY
 
     def _exit_deadline(self) -> float:

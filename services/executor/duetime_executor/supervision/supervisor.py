@@ -5,6 +5,7 @@ It imports neither the app nor the settings, so it stays small, and no handler c
 
 import asyncio
 import logging
+import math
 import os
 import signal
 import socket
@@ -14,7 +15,7 @@ from typing import Any
 
 from duetime_core.runtime import orphans
 from duetime_core.runtime.http import Server
-from duetime_core.runtime.loops import Loops
+from duetime_core.runtime.loops import Alarm, Loops
 from duetime_core.telemetry import logs
 from duetime_executor.leases.watchdog import EXIT_STATUS
 from duetime_executor.processes import messages
@@ -27,7 +28,9 @@ from duetime_executor.supervision.supervised import Worker
 TO_TAKE_BACK = 1.0
 """The time that the supervisor allows itself after its last worker has ended."""
 
-_TICK = 0.05
+_TICK = 0.1
+_WATCH_EVERY = 0.25
+"""For a worker that serves. Its exit is seen at once, unless a process that it forked holds its channel open."""
 _MOST_FAILED_STARTS = 3
 
 log = logging.getLogger("duetime.executor")
@@ -48,12 +51,14 @@ class Supervisor:
         self._records: Records | None = None
         self._followed: dict[Worker, asyncio.Task[None]] = {}
         self._status = 0
+        self._seat_is_free = Alarm()
+        self._tended_at = time.monotonic()
         self._interrupted_at: float | None = None
 
     async def run(self, listener: socket.socket) -> int:
         asyncio.get_running_loop().add_signal_handler(signal.SIGTERM, self._stopping.set)
         asyncio.get_running_loop().add_signal_handler(signal.SIGINT, self._interrupt)
-        self._loops.run("workers", self._tend)
+        self._loops.run("workers", self._tend, self._seat_is_free)
         server = Server(self._probes.app, listener)
         serving = self._loops.spawn("http", server.serve(sockets=[]))
         while not self._stopping.is_set() and not self._has_started():  # noqa: ASYNC110
@@ -92,12 +97,14 @@ class Supervisor:
             self._records.close()
 
     async def _tend(self) -> float:
+        now = time.monotonic()
+        passed, self._tended_at = min(now - self._tended_at, _TICK), now
         # The first worker starts alone, so that a mistake in the settings or the app is reported once.
         for seat in self._seats if self._records else self._seats[:1]:
             if not self._stopping.is_set():
                 seat.tend()
             for worker in seat.workers:
-                worker.silence += _TICK if worker.ready else 0
+                worker.silence += passed if worker.ready else 0
                 if worker not in self._followed:
                     self._follow(worker, self._see_through(seat, worker))
         if self._records and self._records.uncounted and (serving := self._serving()):
@@ -126,7 +133,10 @@ class Supervisor:
                     log.warning("Killing process %d, as its time to drain is over.", worker.child.pid)
                     worker.drained = worker.cut_short = True
                 worker.child.kill()
-            await asyncio.sleep(_TICK if worker.ready and not self._stopping.is_set() else 0.01)
+            if worker.ready and worker.kill_at == math.inf and not worker.listening.done():
+                await asyncio.wait([worker.listening], timeout=min(_WATCH_EVERY, worker.ready.lease / 20))
+            else:
+                await asyncio.sleep(0.01)
         if watching:
             watching.cancel()
         worker.child.kill()
@@ -136,6 +146,7 @@ class Supervisor:
         seat.remove(worker)
         self._probes.keep_counts(worker)
         self._note_end(seat, worker)
+        self._seat_is_free.ring()
         await worker.child.ended(worker.ready.lease if worker.ready else 0)
         if records:
             await records.take_back(worker)
