@@ -12,7 +12,8 @@ from duetime_core.fleet.chores import Chore
 from duetime_core.runtime.loops import Alarm, Step
 from duetime_dispatcher.claimer import HORIZON, Claimer
 
-EVERY = 0.06
+EVERY = 0.045
+"""With Kafka, a job of `enqueue` waits half of this on average, and then for its claim and its hint."""
 STAYS_AWAKE = 5.0
 """A loop goes on for this long after its work has gone, to see that it has and to tidy up."""
 LONGEST_SLEEP = 10.0
