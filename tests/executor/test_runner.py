@@ -1,8 +1,11 @@
 """The runner treats alike rows of a start together, and each job still gets what is its own."""
 
 import asyncio
+import contextvars
 from collections import Counter
 from types import SimpleNamespace
+
+import pytest
 
 from duetime import App
 from duetime.app import running
@@ -51,3 +54,35 @@ async def test_a_mixed_start_runs_and_counts_every_job_in_a_task_from_the_apps_f
     assert seen == wanted
     assert Counter(outcome.kind for outcome in outcomes) == {"done": 5, "unknown_type": 1}
     assert metrics.lateness.counts()[-1] - counted == 5
+
+
+async def test_a_factory_that_runs_tasks_at_once_finds_the_job_watched_and_loses_no_outcome(desk):
+    app, events, outcomes = App(), [], []
+
+    @app.handler("a")
+    async def note(job):
+        events.append("called")
+
+    def eager(loop, coroutine, **options):
+        """As `asyncio.eager_task_factory` of Python 3.12 does with a handler that never waits."""
+        with pytest.raises(StopIteration):
+            contextvars.copy_context().run(coroutine.send, None)
+        return asyncio.Task(asyncio.sleep(0), loop=loop)
+
+    await desk.submit(type="a", run_at="2020-06-01T00:00:00Z")
+    unlogged = SimpleNamespace(note_start=lambda _: None, note_begun=lambda _: None)
+    lease = Lease(desk.database, starts.Start(LANE, "a", 30), unlogged)
+    rows = await starts.start_overdue(desk.database, lease.start, Bookmark(), desk.store.now(), 10)
+    heartbeat = SimpleNamespace(may_run=lambda _: True, cover=lambda _: events.append("watched"))
+    loop = asyncio.get_running_loop()
+    async with running(app) as handlers:
+        runner = Runner(handlers, 10, 10, heartbeat, HandlerCaller(), SimpleNamespace(waiting_suspects=0))
+        loop.set_task_factory(eager)
+        try:
+            await runner.launch(lease, rows, outcomes.append)
+        finally:
+            loop.set_task_factory(None)
+
+    assert events == ["watched", "called"]
+    assert [outcome.kind for outcome in outcomes] == ["done"]
+    assert runner.running() == 0

@@ -147,11 +147,12 @@ class Runner:
                     job.checkpointed = read_checkpoint(saved)
                 attempt = running[id] = HeldAttempt(job, started + timeout if timeout else math.inf)
                 run = self._run(attempt, row, lease, report, handler, alone, durations)
-                # Without a factory of the app's, the loop would make the same task at nearly twice the cost.
-                attempt.task = (
-                    loop.create_task(run, name=type) if has_factory else Task(run, loop=loop, name=type)
-                )
                 hold(attempt)
+                if has_factory:
+                    self._heartbeat.cover(lease)  # The app's factory may run the handler at once.
+                    attempt.task = loop.create_task(run, name=type)
+                else:  # The loop would make the same task at nearly twice the cost.
+                    attempt.task = Task(run, loop=loop, name=type)
                 count += 1
             if handler.threaded and not alone:
                 self._free_threads -= count
