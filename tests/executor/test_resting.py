@@ -1,6 +1,7 @@
 """An idle executor's loops sleep for long, and wake for what they must not miss."""
 
 import asyncio
+import math
 import time
 from types import SimpleNamespace
 
@@ -22,7 +23,12 @@ END_LISTENERS = """
 
 async def test_each_job_that_starts_after_a_rest_is_held_to_its_timeout(desk, monkeypatch):
     monkeypatch.setattr(heartbeat, "_GUARD_RESTS", 3600)
-    monkeypatch.setattr(heartbeat, "Watchdog", lambda _: SimpleNamespace(update=list, cover=lambda _: None))
+    armed = [math.inf]
+
+    def watchdog(deadline):
+        return SimpleNamespace(update=lambda: armed.append(deadline()), cover=armed.append)
+
+    monkeypatch.setattr(heartbeat, "Watchdog", watchdog)  # The real one would end the tests' process.
     unlogged = SimpleNamespace(note_start=lambda _: None, note_begun=None)
     lease = Lease(desk.database, Start(LANE, "me", 3600), unlogged)
     keeper = heartbeat.Heartbeat(SimpleNamespace(database_urls=[], lease=3600), "me", {1: lease}, print)
@@ -34,7 +40,9 @@ async def test_each_job_that_starts_after_a_rest_is_held_to_its_timeout(desk, mo
             keeper.cover(lease)
 
             assert await eventually(lambda attempt=attempt: attempt.stop_reason) == "timed_out"
+            assert armed[-1] < math.inf
             lease.running.clear()
+            await eventually(lambda: armed[-1] == math.inf)
     finally:
         keeper.stop()
 

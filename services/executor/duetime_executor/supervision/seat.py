@@ -2,6 +2,7 @@
 
 import logging
 import time
+from collections.abc import Callable
 
 from duetime_executor.processes import messages
 from duetime_executor.processes.child import NO_DATABASE
@@ -21,8 +22,8 @@ log = logging.getLogger("duetime.executor")
 
 
 class Seat:
-    def __init__(self, options: Options) -> None:
-        self._options = options
+    def __init__(self, options: Options, on_leaving: Callable[[], None]) -> None:
+        self._options, self._on_leaving = options, on_leaving
         self.workers: list[Worker] = []
         self.failed_starts = 0
         """In a row, for another reason than a database that is away."""
@@ -61,7 +62,7 @@ class Seat:
         if blocked := [worker for worker in self.workers if not worker.leaving]:
             log.warning("Process %d is blocked. Starting another to take new jobs.", blocked[-1].child.pid)
         try:
-            self.workers.append(Worker(self._options))
+            self.workers.append(Worker(self._options, self._on_leaving))
         except OSError as error:  # Out of memory, processes or descriptors, which may pass.
             log.error("Cannot start a process: %s", error)
             self._wait_to_retry()

@@ -4,6 +4,7 @@ import asyncio
 import contextlib
 import math
 import time
+from collections.abc import Callable
 
 from duetime_executor.processes import messages
 from duetime_executor.processes.child import ChildProcess
@@ -16,9 +17,9 @@ _TO_SCRAPE = 1.0
 
 
 class Worker:
-    def __init__(self, options: Options) -> None:
+    def __init__(self, options: Options, on_leaving: Callable[[], None]) -> None:
         self.child = ChildProcess("worker", options)
-        self._drain = options.drain
+        self._drain, self._on_leaving = options.drain, on_leaving
         self.spawned_at = time.monotonic()
         self.ready: messages.Ready | None = None
         self.status = messages.WorkerStatus()
@@ -89,6 +90,8 @@ class Worker:
                 case messages.Ready():
                     self.ready = message
                 case messages.WorkerStatus():
+                    if message.leaving and not self.leaving:
+                        self._on_leaving()
                     self.status, self.leaving = message, self.leaving or message.leaving
                     if message.stopping:
                         self._limit(self._drain + AFTER_DRAIN)

@@ -45,13 +45,13 @@ async def supervise(options: Options, listener: socket.socket) -> int:
 class Supervisor:
     def __init__(self, options: Options, loops: Loops) -> None:
         self._options, self._loops = options, loops
-        self._seats = [Seat(options) for _ in range(options.processes)]
+        self._seat_is_free = Alarm()
+        self._seats = [Seat(options, self._seat_is_free.ring) for _ in range(options.processes)]
         self._stopping = asyncio.Event()
         self._probes = Probes(self._seats, self._stopping)
         self._records: Records | None = None
         self._followed: dict[Worker, asyncio.Task[None]] = {}
         self._status = 0
-        self._seat_is_free = Alarm()
         self._tended_at = time.monotonic()
         self._interrupted_at: float | None = None
 
@@ -133,8 +133,9 @@ class Supervisor:
                     log.warning("Killing process %d, as its time to drain is over.", worker.child.pid)
                     worker.drained = worker.cut_short = True
                 worker.child.kill()
-            if worker.ready and worker.kill_at == math.inf and not worker.listening.done():
-                await asyncio.wait([worker.listening], timeout=min(_WATCH_EVERY, worker.ready.lease / 20))
+            if worker.ready and not worker.listening.done():
+                usual = min(_WATCH_EVERY, worker.ready.lease / 20) if worker.kill_at == math.inf else 0.02
+                await asyncio.wait([worker.listening], timeout=usual)
             else:
                 await asyncio.sleep(0.01)
         if watching:
