@@ -1,5 +1,7 @@
 """Turns schedules into jobs, ahead of time."""
 
+import time
+
 from duetime_core.db import ramp
 from duetime_core.db.bookmark import Bookmark
 from duetime_core.db.database import Database
@@ -15,6 +17,10 @@ from duetime_dispatcher.membership import Membership
 
 POLL = 0.15
 """Well within the half second by which `every 1s` has its jobs made ahead."""
+POLL_IN_A_HURRY = 0.03
+"""A schedule that catches up gets one slot further with each poll at best."""
+
+_HURRY_FOR = 0.5
 
 
 class Ticker:
@@ -26,6 +32,7 @@ class Ticker:
         self._wakeups, self._waking = Bookmark(), Bookmark()
         self._size, self._early = TickSize(), EarlyTicks(database)
         self._failures = FailureLog()
+        self._hurry_until = 0.0
 
     async def step(self) -> float:
         with ramp.ahead():
@@ -43,9 +50,13 @@ class Ticker:
         batches, more = await self._early.tick(shards, self._size, claim=self._may_claim())
         for ticked in batches:
             await self._pass_on(ticked)
-        return 0 if more else POLL
+        if more:
+            return 0
+        return POLL_IN_A_HURRY if time.monotonic() < self._hurry_until else POLL
 
     async def _pass_on(self, ticked: ticking.Ticked) -> None:
+        if ticked.catching_up:
+            self._hurry_until = time.monotonic() + _HURRY_FOR
         if self._hinter:
             self._hinter.add(ticked.claimed)
             metrics.claimed.inc(len(ticked.claimed))

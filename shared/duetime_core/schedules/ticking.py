@@ -68,6 +68,7 @@ class Dispatch:
     """The schedules are part of a crowd."""
     claimed: list[Row] = field(default_factory=list)
     ended: Finished = field(default_factory=Finished)
+    catching_up: bool = False
 
 
 class Ticked(NamedTuple):
@@ -79,6 +80,8 @@ class Ticked(NamedTuple):
     """The runs that were waiting for a retry, and died because their next slot came."""
     claimed: list[Row]
     """With the columns of `claim_columns`. Only the caller can publish their hints."""
+    catching_up: bool = False
+    """Whether a schedule owes another slot, as soon as its new job has started."""
 
 
 async def tick_waking(
@@ -130,7 +133,8 @@ async def tick_batch(
         dispatch = Dispatch(claim_in, early)
         due = await advance(session, [states[id] for id in waking if id in states], dispatch)
         left = sum(state.progress.wake_at == state.now for state in states.values())
-        return Ticked(len(rows) - left, due, len(rows) == limit or left > 0, dispatch.ended, dispatch.claimed)
+        more = len(rows) == limit or left > 0
+        return Ticked(len(rows) - left, due, more, dispatch.ended, dispatch.claimed, dispatch.catching_up)
 
     began = time.monotonic()
     try:
@@ -213,6 +217,7 @@ async def advance(session: Session, states: Iterable[State], dispatch: Dispatch 
             state.progress = tick.progress
             jobs += tick.jobs
             state.triggered_job = tick.triggered_job
+            dispatch.catching_up |= tick.catches_up
             if tick.awaits_end and tick.unfinished:
                 awaited[tick.unfinished.newest] = state.progress.id
         progress.append(state.progress)

@@ -19,7 +19,7 @@ from duetime_core.schedules.rules.progress import Parked, Progress, Unfinished, 
 
 _LONGEST_UNSEEN = timedelta(hours=25)
 """If its next tick is further off than this, a job's end wakes the schedule, which notes how the job ended."""
-_SOONEST_RECHECK, _LATEST_RECHECK = timedelta(milliseconds=100), timedelta(minutes=1)
+_SOONEST_RECHECK, _LATEST_RECHECK = timedelta(milliseconds=50), timedelta(minutes=1)
 
 
 class SlotJob(Struct, gc=False):
@@ -90,6 +90,14 @@ class Tick:
         if self.unfinished and (is_silent or wake_at is None or wake_at - self.now > _LONGEST_UNSEEN):
             self.awaits_end = True
         progress.wake_at, progress.error = wake_at, None
+
+    @property
+    def catches_up(self) -> bool:
+        """Whether it made a job for one slot, and the next is owed already."""
+        slot = self.progress.next_slot
+        return bool(
+            self.timing.misfire == "run_all" and self.jobs and slot and slot + self.slots.offset <= self.now
+        )
 
     def skip_through(self, until: datetime, reason: SkipReason) -> None:
         """Skips the next slot, and the later ones through `until`."""
