@@ -95,9 +95,7 @@ class Tick:
     def catches_up(self) -> bool:
         """Whether it made a job for one slot, and the next is owed already."""
         slot = self.progress.next_slot
-        return bool(
-            self.timing.misfire == "run_all" and self.jobs and slot and slot + self.slots.offset <= self.now
-        )
+        return bool(self.jobs and slot and slot + self.slots.offset <= self.now)
 
     def skip_through(self, until: datetime, reason: SkipReason) -> None:
         """Skips the next slot, and the later ones through `until`."""
