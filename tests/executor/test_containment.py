@@ -90,3 +90,17 @@ async def test_a_blocked_loop_is_put_down_to_its_job_and_not_to_the_database(unr
     assert line["job_id"] == str(id)
     assert "in block_the_loop" in line["stack"]
     assert "unavailable" not in executor.log
+
+
+async def test_with_an_eager_task_factory_a_handlers_first_step_is_watched_too(unruly):
+    executor = await unruly.start("eager")
+
+    [quick] = await unruly.ended(await unruly.submit("first_step"))
+    [gathering] = await unruly.ended(await unruly.submit("first_step", "gather"))
+    assert await unruly.lines("siblings", 1) == ["ended"]
+    [overrunning] = await unruly.ended(await unruly.submit("first_step", "overrun", timeout=0.1))
+    assert await unruly.lines("siblings", 2) == ["ended"] * 2
+
+    assert [job.status for job in (quick, gathering, overrunning)] == ["done", "dead", "dead"]
+    assert "does not stop" not in executor.log
+    assert await executor.stop() == 0

@@ -27,9 +27,15 @@ def append(name, value):
         file.write(json.dumps(value, default=str) + "\n")
 
 
+def plain_factory(loop, coroutine, **options):
+    return asyncio.Task(coroutine, loop=loop, **options)
+
+
 async def lifespan():
     if "basic_config_in_lifespan" in SET_UP:
         logging.basicConfig(format=FORMAT)
+    if "eager" in SET_UP:  # Python 3.11 has no such factory.
+        asyncio.get_running_loop().set_task_factory(getattr(asyncio, "eager_task_factory", plain_factory))
     yield
 
 
@@ -39,6 +45,27 @@ app.handler("gate")(wait_at_gate)
 app.handler("exit")(lambda job: os._exit(3))
 app.handler("deaf")(lambda job: time.sleep(600))
 app.handler("isolated_fail", isolated=True)(fail)
+
+
+@app.handler("first_step")
+async def first_step(job):
+    """All that matters here happens before the handler first waits."""
+
+    async def sibling():
+        try:
+            await asyncio.sleep(600)
+        finally:
+            append("siblings", "ended")
+
+    async def bad():
+        raise ValueError("at once")
+
+    if job.payload == "gather":
+        await asyncio.gather(sibling(), bad())
+    elif job.payload == "overrun":
+        time.sleep(0.3)
+        await sibling()
+
 
 if "basic_config" in SET_UP:
     logging.basicConfig(format=FORMAT)

@@ -85,11 +85,9 @@ class Address:
                 if untried:
                     url = untried.pop(0)
                     attempts[asyncio.create_task(self._connect_to(url, statement_timeout, options))] = url
-                await asyncio.wait(
-                    [attempt for attempt in attempts if not attempt.done()],
-                    timeout=_HEAD_START if untried else None,
-                    return_when=asyncio.FIRST_COMPLETED,
-                )
+                if pending := [attempt for attempt in attempts if not attempt.done()]:
+                    patience = _HEAD_START if untried else None
+                    await asyncio.wait(pending, timeout=patience, return_when=asyncio.FIRST_COMPLETED)
                 for attempt in attempts:
                     if attempt.done() and not isinstance(attempt.exception(), _TRY_NEXT_HOST):
                         chosen = attempt

@@ -2,10 +2,11 @@
 
 import asyncio
 import signal
+import sys
 from collections.abc import Callable, Coroutine
 from concurrent.futures import Executor, Future
 from functools import partial
-from typing import Any, TypeVar
+from typing import Any, TypeVar, cast
 
 import uvloop
 
@@ -22,7 +23,12 @@ class Loop(uvloop.Loop):
         self._note_thread = note_thread
 
     def create_task(self, coro: Any, **options: Any) -> asyncio.Task[Any]:
-        task: asyncio.Task[Any] = super().create_task(coro, **options)
+        task: asyncio.Task[Any]
+        if (factory := self.get_task_factory()) and sys.version_info[:2] == (3, 13):
+            # uvloop would add `eager_start`, which this version's `eager_task_factory` does not take.
+            task = cast(Any, factory)(self, coro, **options)
+        else:
+            task = super().create_task(coro, **options)
         if attempt := handed_off.get():
             attempt.add_task(task)
         return task

@@ -26,7 +26,10 @@ def install() -> None:
 def _gather_in_attempt(*awaitables: Any, **options: Any) -> Any:
     gathering = _gather(*awaitables, **options)
     if awaitables and (attempt := handed_off.get()):
-        gathering.add_done_callback(attempt.note_gather_ended)
+        if gathering.done():  # Awaiting it will not yield, so a callback would come too late.
+            attempt.note_gather_ended(gathering)
+        else:
+            gathering.add_done_callback(attempt.note_gather_ended)
     return gathering
 
 

@@ -178,6 +178,8 @@ class Runner:
             attempt.stop("released")
         else:
             lease.note_begun(id.bytes)
+        if attempt.task is None:  # A factory runs it before giving the task.
+            attempt.task = asyncio.current_task()
         attempt.began = True
         if job.traceparent:
             job.traceparent, job.tracestate, job.baggage = TraceContext.read(job.traceparent)
