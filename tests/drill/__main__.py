@@ -115,8 +115,9 @@ def _setup(plan):
     postgres = subprocess.check_output([postgres_binaries() / "postgres", "--version"], text=True).split()[2]
     kafka = f"Kafka {KAFKA_VERSION}" if plan.brokers else "no Kafka"
     words = zip(sys.argv, sys.argv[1:], strict=False)
+    # The logs' folder is no part of the method.
     shown = [word for before, word in words if before != "--out" and not word.startswith("--out")]
-    command = shlex.join(["python", "-m", "tests.drill", *shown])  # The logs' folder is no part of the method.
+    command = shlex.join(["python", "-m", "tests.drill", *shown])
     return (
         f"The command was `{command}` (seed {plan.seed}, {plan.rate:,} quick jobs a "
         f"second, a lease of {LEASE} s).\nEverything shared one machine with "
