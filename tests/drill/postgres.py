@@ -74,7 +74,9 @@ class Postgres:
         for connection in self._idle:
             connection.terminate()
         self._idle = []  # A connection to the old primary that is in use goes back to the old list.
-        await self.sql("SELECT pg_promote(wait_seconds => 120)")
+        # A statement that waited would hold a snapshot, and the replay of a vacuum would wait 30 s for that.
+        await self.sql("SELECT pg_promote(wait => false) WHERE pg_is_in_recovery()")
+        await eventually(lambda: self.sql("SELECT WHERE NOT pg_is_in_recovery()"), 120, interval=0.05)
 
     async def configure(self, name, value):
         await self.sql(f"ALTER SYSTEM SET {name} = '{value}'")
