@@ -12,7 +12,7 @@ from tests.drill.postgres import Postgres
 
 
 @pytest.fixture
-def postgres():
+async def postgres():
     with tempfile.TemporaryDirectory() as folder:
         Path(folder).chmod(0o755)  # Under root, the servers run as another user.
         with closing(Postgres(Path(folder))) as servers:
