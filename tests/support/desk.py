@@ -58,12 +58,12 @@ class Desk:
         rows = await starts.start_hinted(
             self.database, start, [messages.encode(id.bytes, 0) for id in job_ids]
         )
-        return [Outcome(row["id"], row["fence"], start.token, "done", plain=row["plain"]) for row in rows]
+        return [_done(row, start) for row in rows]
 
     async def pull(self, limit=1000, lane=LANE):
         start, any_time = starts.Start(lane, "a", lease=30), self.store.now() + timedelta(days=1)
         rows = await starts.start_overdue(self.database, start, Bookmark(), any_time, limit)
-        return [Outcome(row["id"], row["fence"], start.token, "done", plain=row["plain"]) for row in rows]
+        return [_done(row, start) for row in rows]
 
     async def finish(self, *outcomes, **changes):
         return await finishes.finish(
@@ -142,3 +142,7 @@ _SHIFTED_ID = """
 async def desk(database_url):
     async with Store([database_url]) as store:
         yield Desk(store)
+
+
+def _done(row, start):
+    return Outcome(row["id"], row["fence"], start.token, "done", plain=starts.extras_of(row).plain)

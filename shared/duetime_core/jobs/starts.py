@@ -34,6 +34,21 @@ class Start:
         }
 
 
+class Extras(NamedTuple):
+    """The column `extras` of a started job. It is null where all of these have their defaults."""
+
+    batch: str | None = None
+    previous_result: str | None = None
+    checkpoint: str | None = None
+    backfilled_at: float | None = None
+    plain: bool = True
+    """It has no batch, `then` or sequence."""
+
+
+def extras_of(row: Row) -> Extras:
+    return Extras(*row["extras"] or ())
+
+
 class Beat(NamedTuple):
     lost: set[int]
     """Tokens whose lease has been taken back."""

@@ -11,16 +11,20 @@ SET token = :token, fence = fence + 1, attempt = attempt + 1, executor = :execut
 
 -- name: started_columns
 -- Times are in seconds, as the driver takes longer over a timestamp than over all the other columns together.
--- A null costs next to nothing, so `first_due` and `could_start_at` are null where they equal `due`.
+-- A null costs least, so `first_due` and `could_start_at` are null where they equal `due`.
+-- Even a null costs 0.2% of a short job, so what few jobs have is in the one column `extras`. See `Extras`.
 -- The runner reads the columns up to `suspect` by position.
 j.id, j.fence, j.attempt, j.key, date_part('epoch', nullif(j.scheduled_for, j.run_at)) AS first_due,
-j.schedule_id, j.traceparent, j.max_attempts, j."group", j.batch::text, j.previous_result, j.timeout,
+j.schedule_id, j.traceparent, j.max_attempts, j."group", j.timeout,
+CASE WHEN num_nonnulls(j.batch, j."then", j.sequence, j.previous_result, j.backfill_id) > 0 OR j.fence > 1 THEN ROW(
+    j.batch::text, j.previous_result,
+    CASE WHEN j.fence > 1 THEN duetime.checkpoint_of(j.id, j.type, j.payload) END,
+    CASE WHEN j.backfill_id IS NOT NULL THEN date_part('epoch', j.created_at) END,
+    num_nonnulls(j.batch, j."then", j.sequence) = 0
+) END AS extras,
 j.type, j.owner, date_part('epoch', j.run_at) AS due,
 date_part('epoch', nullif(@could_start_at, j.run_at)) AS could_start_at, @is_suspect AS suspect,
-j.payload, j.backoff_initial, j.backoff_max,
-j.batch IS NULL AND j."then" IS NULL AND j.sequence IS NULL AS plain,
-CASE WHEN j.fence > 1 THEN duetime.checkpoint_of(j.id, j.type, j.payload) END AS checkpoint,
-CASE WHEN j.backfill_id IS NOT NULL THEN date_part('epoch', j.created_at) END AS backfilled_at
+j.payload, j.backoff_initial, j.backoff_max
 
 -- name: record_lease
 INSERT INTO duetime.leases (token, executor, renewed_at, expires_at, job_ids)

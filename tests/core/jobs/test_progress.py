@@ -27,9 +27,8 @@ async def report(desk, attempt, done):
 
 async def next_checkpoints(database):
     start, any_time = starts.Start(LANE, "a", 30), database.clock.now() + timedelta(days=1)
-    return [
-        row["checkpoint"] for row in await starts.start_overdue(database, start, Bookmark(), any_time, 100)
-    ]
+    rows = await starts.start_overdue(database, start, Bookmark(), any_time, 100)
+    return [starts.extras_of(row).checkpoint for row in rows]
 
 
 async def test_only_the_attempt_that_holds_the_job_stores_a_checkpoint(desk):

@@ -16,6 +16,7 @@ from duetime.job import PermanentError, Retry, Snooze
 from duetime_core.db.database import Row
 from duetime_core.jobs.outcomes import Kind, storable
 from duetime_core.jobs.retries import backoff
+from duetime_core.jobs.starts import extras_of
 from duetime_executor.leases.held import StopReason
 from duetime_executor.running import tracebacks
 
@@ -103,7 +104,7 @@ def _look_again_in(waited: float) -> float:
 
 def _age(job: Row) -> float:
     """Seconds since it could first have started. A job may be submitted with a time in the past."""
-    due: float = job["backfilled_at"] or job["first_due"] or job["due"]
+    due: float = extras_of(job).backfilled_at or job["first_due"] or job["due"]
     return time.time() - max(due, ids.time_of(UUID(str(job["id"]))).timestamp())
 
 

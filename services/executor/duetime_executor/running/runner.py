@@ -18,6 +18,7 @@ from duetime.app import Bound
 from duetime.job import Job
 from duetime_core.db.database import Row
 from duetime_core.jobs.outcomes import Outcome
+from duetime_core.jobs.starts import Extras
 from duetime_core.runtime.garbage import collector
 from duetime_core.telemetry import activity, traces
 from duetime_core.telemetry.metrics import Series
@@ -34,7 +35,7 @@ AT_ONCE = 128
 It is above the default concurrency, so that a whole start passes to the handlers' threads, and back, in one go.
 """
 
-_ALIKE = itemgetter(slice(12, 17))
+_ALIKE = itemgetter(slice(11, 16))
 """Of `started_columns`. What follows from these is worked out once for neighbouring rows that share them."""
 
 Report = Callable[[Outcome], None]
@@ -134,19 +135,16 @@ class Runner:
             run_at, count = _instant(due), 0
             alone, durations = handler.isolated or suspect, metrics.duration.labels(queue, type)
             for row in alike:
-                id, fence, number, key, slot, schedule, trace, most, group, batch, previous, timeout = row[
-                    :12
-                ]
+                id, fence, number, key, slot, schedule, trace, most, group, timeout, extras = row[:11]
                 job = Job(
                     id := str(id), type, None, key, owner, queue, number, fence, run_at,
                     run_at if slot is None else _instant(slot), schedule and str(schedule),
-                    trace, False, most, group, batch, previous,
+                    trace, False, most, group,
                 )  # fmt: skip
                 job._keeper = keeper
-                if fence > 1 and (saved := row["checkpoint"]):
-                    job.checkpointed = read_checkpoint(saved)
+                plain = extras is None or _add_extras(job, Extras(*extras))
                 attempt = running[id] = HeldAttempt(job, started + timeout if timeout else math.inf)
-                run = self._run(attempt, row, lease, report, handler, alone, durations)
+                run = self._run(attempt, row, lease, report, handler, alone, plain, durations)
                 hold(attempt)
                 if has_factory:
                     self._heartbeat.cover(lease)  # The app's factory may run the handler at once.
@@ -170,6 +168,7 @@ class Runner:
         report: Report,
         handler: Bound,
         alone: bool,
+        plain: bool,
         durations: Series,
     ) -> None:
         id, job, start, began = row[0], attempt.job, lease.start, time.monotonic()
@@ -201,7 +200,7 @@ class Runner:
         del lease.running[name]
         self.attempts.remove(attempt)
         attempt.task = None
-        report(Outcome(id, fence, start.token, kind, stored, error_text, delay, row["plain"]))
+        report(Outcome(id, fence, start.token, kind, stored, error_text, delay, plain))
         durations.observe(time.monotonic() - began)
         if tracer and span:
             tracer.ended(span, "timed_out" if kind == "stuck" else kind, error_text)
@@ -220,6 +219,14 @@ class Runner:
         self._telling = False
         for listener in self.on_free:
             listener()
+
+
+def _add_extras(job: Job, extras: Extras) -> bool:
+    """Says whether the job is plain."""
+    job.batch, job.previous_result = extras.batch, extras.previous_result
+    if extras.checkpoint:
+        job.checkpointed = read_checkpoint(extras.checkpoint)
+    return extras.plain
 
 
 @lru_cache(maxsize=16)
