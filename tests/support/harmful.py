@@ -9,12 +9,16 @@ import os
 import re
 import signal
 import subprocess
+import sys
 import threading
 import time
 
 from tests.support.handlers import FOLDER, app, note, noted
 
 _kept = []
+
+while "duetime_executor.programs.isolated" in sys.orig_argv and (FOLDER / "slow start").exists():
+    time.sleep(0.02)
 
 
 def both_ways(function):

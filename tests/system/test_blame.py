@@ -191,3 +191,21 @@ async def test_jobs_of_nodes_that_are_lost_spend_no_attempt_and_start_few_proces
     assert len(executor.family()) == 3
     await all_finish(alone, [{"id": id} for id in ids])
     assert len(executor.family()) == 3
+
+
+@long
+async def test_processes_for_suspects_start_one_at_a_time_until_there_are_enough(alone):
+    executor, suspects = await start(alone, neighbours=6)
+    (slow_start := alone.folder / "slow start").touch()
+    executor.workers()[0].kill()
+    await eventually(lambda: len(alone.journal()) == 12)
+    executor.workers()[0].kill()
+    await eventually(lambda: executor.log.count("Took back") == 2)
+    for job in suspects:
+        await alone.reaches(job, "running")
+    await alone.reaches(await alone.submit("sleep", 0.3), "done")
+
+    assert len(executor.family()) == 2
+    slow_start.unlink()
+    await eventually(lambda: len(alone.journal()) == 12 + 1 + 4)
+    await all_finish(alone, suspects)

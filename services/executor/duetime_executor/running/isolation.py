@@ -15,7 +15,7 @@ from duetime_executor.processes.options import TO_START, Options
 from duetime_executor.running import endings
 from duetime_executor.running.endings import Ending
 
-_LOOK_EVERY = 0.02
+LOOK_EVERY = 0.02
 _TO_EXIT = 1.0
 
 # Read before the app is imported. The app or a handler may change either, and an isolated process that inherited the
@@ -114,7 +114,7 @@ class Isolation:
         return await self._child.stack_of(threads.get(attempt.job.id, self._child.pid))
 
     async def _wait(self) -> None:
-        timer = asyncio.get_running_loop().call_later(_LOOK_EVERY, self._heard.set)
+        timer = asyncio.get_running_loop().call_later(LOOK_EVERY, self._heard.set)
         await self._heard.wait()
         self._heard.clear()
         timer.cancel()

@@ -19,7 +19,7 @@ from duetime_executor.processes.board import Board
 from duetime_executor.processes.options import Options
 from duetime_executor.running import endings
 from duetime_executor.running.endings import Ending
-from duetime_executor.running.isolation import Isolation
+from duetime_executor.running.isolation import LOOK_EVERY, Isolation
 
 _IDLE_FOR = 600.0
 
@@ -29,6 +29,7 @@ class Pool:
         self._options, self._lease, self._board, self._failures = options, lease, board, failures
         self._free = min(options.isolated_processes, options.concurrency)
         self._idle: list[Isolation] = []
+        self._starting = 0
         self._waiting: deque[tuple[asyncio.Future[None], bool]] = deque()
         self._closing: set[asyncio.Task[None]] = set()
         self.waiting_suspects = 0
@@ -89,12 +90,18 @@ class Pool:
     async def _call(
         self, attempt: HeldAttempt, row: Row, lease: Lease, max_memory: int | None, begin: Callable[[], None]
     ) -> Ending:
+        # A crash leaves many suspects, most of them brief. Starting every process for them at once would take the
+        # CPU from this worker's other jobs, and from the workers that replace those that crashed.
+        while row["suspect"] and self._starting and not self._idle:
+            if attempt.stop_reason:
+                return endings.not_called(attempt.stop_reason, row)
+            await asyncio.sleep(LOOK_EVERY)
         try:
             process = self._find(max_memory)
         except OSError as error:
             return self._unstarted(row, f"A process for it could not be started: {error}.")
         try:
-            if cause := await process.start(attempt):
+            if cause := await self._start(process, attempt):
                 return self._unstarted(row, cause)
             if attempt.stop_reason or not await self._may_begin(row, lease) or attempt.stop_reason:
                 return endings.not_called(attempt.stop_reason, row)
@@ -109,6 +116,13 @@ class Pool:
                 self._idle.append(process)
             else:
                 self._dismiss(process)
+
+    async def _start(self, process: Isolation, attempt: HeldAttempt) -> str | None:
+        self._starting += 1
+        try:
+            return await process.start(attempt)
+        finally:
+            self._starting -= 1
 
     def _find(self, max_memory: int | None) -> Isolation:
         while self._idle:
