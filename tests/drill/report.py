@@ -23,7 +23,7 @@ On average the machine was {load:.0%} busy.
 Breaches of promises 1 to 5 and 7 or of the rules for such work, and harm by one job to another: **{breaches:,}**.
 Crashes, wrong answers and failures to recover: **{surprises:,}**.
 Waits that were longer than promise 6 allows: **{late:,}**.
-Kinds of fault under which it was missed or not measured: **{misses:,}**.
+Kinds of fault under which it was missed or not measured, counted in each part: **{misses:,}**.
 """
 
 

@@ -45,9 +45,17 @@ def test_faults_keep_pace_with_the_jobs_and_each_kind_has_its_share():
 
     kinds = played(plan)
 
-    assert 250 <= len(played(plan, most=4500)) <= 250 + len(CATALOGUE)
     assert 500 <= len(kinds) <= 500 + len(CATALOGUE)
     assert min(map(kinds.count, CATALOGUE.values())) >= 500 // len(CATALOGUE)
+
+
+def test_faults_come_evenly_and_not_a_round_at_a_time():
+    plan = Plan(seed=1, jobs=9000, faults=400, each=3)
+
+    counts = [len(played(plan, most=jobs)) for jobs in range(0, 4501, 225)]
+
+    assert abs(counts[-1] - 200) <= 2
+    assert max(after - before for before, after in itertools.pairwise(counts)) <= 10 + len(OUTAGES) + 1
 
 
 def test_faults_keep_pace_with_the_clock_if_the_jobs_lag():
