@@ -30,6 +30,7 @@ class Pool:
         self._free = min(options.isolated_processes, options.concurrency)
         self._idle: list[Isolation] = []
         self._starting = 0
+        """Processes that are starting for suspects."""
         self._waiting: deque[tuple[asyncio.Future[None], bool]] = deque()
         self._closing: set[asyncio.Task[None]] = set()
         self.waiting_suspects = 0
@@ -101,7 +102,7 @@ class Pool:
         except OSError as error:
             return self._unstarted(row, f"A process for it could not be started: {error}.")
         try:
-            if cause := await self._start(process, attempt):
+            if cause := await self._start(process, attempt, row["suspect"]):
                 return self._unstarted(row, cause)
             if attempt.stop_reason or not await self._may_begin(row, lease) or attempt.stop_reason:
                 return endings.not_called(attempt.stop_reason, row)
@@ -117,12 +118,12 @@ class Pool:
             else:
                 self._dismiss(process)
 
-    async def _start(self, process: Isolation, attempt: HeldAttempt) -> str | None:
-        self._starting += 1
+    async def _start(self, process: Isolation, attempt: HeldAttempt, suspect: bool) -> str | None:
+        self._starting += suspect
         try:
             return await process.start(attempt)
         finally:
-            self._starting -= 1
+            self._starting -= suspect
 
     def _find(self, max_memory: int | None) -> Isolation:
         while self._idle:
