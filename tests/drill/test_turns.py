@@ -58,6 +58,10 @@ def test_faults_come_evenly_and_not_a_round_at_a_time():
     assert max(after - before for before, after in itertools.pairwise(counts)) <= 10 + len(OUTAGES) + 1
 
 
+def test_a_drill_of_one_round_leaves_time_for_its_outages():
+    assert {kind.name for kind in played(Plan(seed=1, jobs=1000), most=700)} == set(CATALOGUE)
+
+
 def test_faults_keep_pace_with_the_clock_if_the_jobs_lag():
     turns = Turns(Plan(seed=1, names=["api-killed"], jobs=1000, faults=100, minutes=10))
     turns.done["api-killed"] = 50

@@ -45,6 +45,8 @@ class Turns:
         """Each kind has its share. Quick tracks make up for those that lag by half a round, or at the end."""
         if kind.name in OUTAGES and self.untimed:
             return False
+        if self._is_owed(kind) and progress >= 0.5:  # The outages come last, and need their time.
+            return True
         plan, in_a_round = self._plan, len(self._kinds)
         rounds = max(plan.faults / in_a_round, plan.each) * min(progress, 1)
         least = plan.faults * progress - in_a_round / 2 if progress < 1 else plan.faults
