@@ -1,5 +1,6 @@
 """The one Postgres and the one Kafka that every system's runs share."""
 
+import itertools
 import shutil
 from collections.abc import AsyncIterator
 from contextlib import AsyncExitStack, asynccontextmanager
@@ -27,6 +28,7 @@ class Servers:
         self.kafka = kafka
         self.admin = admin
         self._statements = statements
+        self._numbers = itertools.count()
 
     async def versions(self) -> dict[str, str]:
         postgres = {"Postgres": (await self.admin.fetchval("show server_version")).split()[0]}
@@ -34,7 +36,7 @@ class Servers:
 
     @asynccontextmanager
     async def fresh_databases(self, count: int) -> AsyncIterator[list[str]]:
-        names = [f"bench_{index}" for index in range(count)]
+        names = [f"bench_{next(self._numbers)}" for _ in range(count)]
         for name in names:
             await self.admin.execute(f"create database {name}")
         await self.admin.execute("checkpoint")  # So that no run pays for the writes of the one before.

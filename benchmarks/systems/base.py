@@ -77,6 +77,7 @@ class System(ABC):
     def __init__(self, servers: Servers, fleet: Fleet, folder: Path) -> None:
         self.servers = servers
         self.fleet = fleet
+        self.folder = folder
         self.starts = StartLog(folder / "starts")
         self.processes = Processes(folder)
         self.processes.env["BENCH_STARTS"] = str(self.starts.folder)

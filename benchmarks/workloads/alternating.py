@@ -1,0 +1,110 @@
+"""Two spikes at once, one of them the checkout's, which have the machine in turns of a twentieth of a second.
+
+A shared machine's speed changes by a third from one run to the next, which hides a difference of a few percent.
+Turns this short give both sides the same machine.
+"""
+
+import asyncio
+import itertools
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+
+import psutil
+
+from benchmarks.harness.results import Figures
+from benchmarks.systems.base import Batch, System
+from benchmarks.systems.duetime import Duetime
+from benchmarks.workloads.lead import Lead
+from benchmarks.workloads.pacing import in_batches, sleep_until
+
+TURN_SECONDS = 0.05
+POSTGRES_IS_WORKING = """
+    select exists (
+        select from pg_stat_activity
+        where datname = $1 and backend_type = 'client backend' and state = 'active'
+          and (wait_event_type in ('Client', 'Lock')) is not true
+    )
+"""
+
+
+async def alternating_spikes(system: System, count: int) -> Figures:
+    (folder := system.folder / "checkout").mkdir()
+    checkout = Duetime(system.servers, system.fleet, folder)
+    async with checkout.running():
+        own, checkouts = await _seconds_of([system, checkout], count)
+    checkout.starts.clear()
+    return {"jobs": count, "own.jobs_per_s": count / own, "checkout.jobs_per_s": count / checkouts}
+
+
+async def _seconds_of(systems: list[System], count: int) -> list[float]:
+    total = count * len(systems)
+    lead = Lead(f"in turns: {total} jobs", total / systems[0].load_rate, systems[0].settle_seconds(total))
+
+    async def load(numbers: range) -> None:
+        for system in systems:
+            await system.submit(Batch(numbers.start, [lead.due] * len(numbers)))
+
+    await in_batches(range(count), systems[0].load_batch, load)
+    sides = [await _Side.of(system, count) for system in systems]
+    lead.loaded()
+    await sleep_until(lead.due - TURN_SECONDS)
+    with _stopped(sides):
+        await sleep_until(lead.due)
+        for side in itertools.cycle(sides):
+            if all(each.drained.done() for each in sides):
+                break
+            await side.take_turn()
+    for system in systems:
+        system.starts.read().verify(count)
+    return [side.seconds() for side in sides]
+
+
+class _Side:
+    def __init__(self, system: System, count: int, database: str) -> None:
+        self._system, self._database = system, database
+        parents = [psutil.Process(each.pid) for group in system.processes.groups.values() for each in group]
+        self._processes = [each for parent in parents for each in (parent, *parent.children(recursive=True))]
+        self._turns: list[tuple[float, float]] = []
+        self.drained = asyncio.create_task(system.drained(count))
+
+    @classmethod
+    async def of(cls, system: System, count: int) -> "_Side":
+        return cls(system, count, await system.databases[0].fetchval("select current_database()"))
+
+    async def take_turn(self) -> None:
+        """It lasts until Postgres has done what this side had sent it."""
+        began = time.time()
+        self.resume()
+        await asyncio.sleep(TURN_SECONDS)
+        self.suspend()
+        while await self._system.servers.admin.fetchval(POSTGRES_IS_WORKING, self._database):
+            await asyncio.sleep(0.001)
+        self._turns.append((began, time.time()))
+
+    def seconds(self) -> float:
+        """Of its own turns, until its last outcome was stored."""
+        stored_at = self.drained.result()
+        return sum(min(ended, stored_at) - began for began, ended in self._turns if began < stored_at)
+
+    def suspend(self) -> None:
+        for process in self._processes:
+            with suppress(psutil.NoSuchProcess):  # `drained` reports it.
+                process.suspend()
+
+    def resume(self) -> None:
+        for process in self._processes:
+            with suppress(psutil.NoSuchProcess):
+                process.resume()
+
+
+@contextmanager
+def _stopped(sides: list[_Side]) -> Iterator[None]:
+    try:
+        for side in sides:
+            side.suspend()
+        yield
+    finally:
+        for side in sides:
+            side.resume()
+            side.drained.cancel()
