@@ -69,6 +69,14 @@ async def test_jobs_whose_hints_were_lost_go_before_newer_hinted_ones(desk, read
     assert {id for _ in range(5) for id in await step(desk, reader)} == {job.id for job in hinted}
 
 
+async def test_a_lane_whose_turns_are_rarer_than_its_pulls_starts_a_job_in_each(desk, reader, monkeypatch):
+    monkeypatch.setattr(lane_reader, "PULL_EVERY", 0)
+    hinted = await submit.submit(desk.database, [desk.placed()] * 3)
+    reader.add([messages.encode(job.id.bytes, desk.database.clock.time()) for job in hinted])
+
+    assert [await step(desk, reader, limit=1) for _ in hinted] == [[job.id] for job in hinted]
+
+
 async def test_a_trickle_of_hints_for_backdated_jobs_does_not_hold_the_pull_back(desk, reader):
     lost, long_ago = await desk.submit(), datetime(2020, 1, 1, tzinfo=UTC)
 

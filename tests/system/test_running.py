@@ -113,6 +113,16 @@ async def test_a_high_job_overtakes_a_hundred_thousand_low_ones_and_a_high_execu
     assert [start["id"] for start in duetime.journal(pid=urgent.worker_pid)] == [job["id"] for job in high]
 
 
+async def test_a_low_job_gets_its_turn_among_slow_urgent_ones(duetime):
+    await duetime.start("--concurrency", 1)
+    await duetime.submit_many([{"type": "sleep", "payload": 0.05, "urgency": "high"}] * 1000)
+    await eventually(duetime.journal)
+
+    await duetime.reaches(await duetime.submit(urgency="low"), "done", 15)
+
+    assert len(duetime.journal()) < 150
+
+
 async def test_failures_retry_back_off_die_and_can_be_replayed(duetime):
     await duetime.start()
     backoff = {"initial": 0.2}

@@ -146,7 +146,7 @@ class LaneReader:
         self._changed()
 
     async def take(self, start: Start, limit: int) -> list[Row]:
-        """Starts up to `limit` jobs, in one statement.
+        """Starts up to `limit` jobs, all in one statement.
 
         They start oldest first, unless the lane is behind and several groups have due jobs. Those then take turns.
         """
@@ -170,11 +170,15 @@ class LaneReader:
         return rows
 
     async def _take_oldest(self, start: Start, limit: int, now: float) -> list[Row]:
-        """Jobs that the hints have passed over are older than the hinted ones, so the pull first takes them all."""
+        """Jobs that the hints have passed over are older than the hinted ones, so the pull first takes them all.
+
+        If it finds none, the hints get the same turn. A lane with few turns has a pull due at each, and would starve.
+        """
         self._just_pulled = not self._hints or self._catching_up or self.pull_at <= now
-        if self._just_pulled:
-            return await self._pull(start, limit, now)
-        return await self._start_hinted(start, limit)
+        rows = await self._pull(start, limit, now) if self._just_pulled else []
+        if self._hints and not rows:
+            return await self._start_hinted(start, limit)
+        return rows
 
     async def look_ahead(self, types: Sequence[str] | None = None) -> None:
         """Drops stale hints and finds when to pull next.
