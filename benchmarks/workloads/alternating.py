@@ -46,8 +46,8 @@ async def _seconds_of(systems: list[System], count: int) -> list[float]:
             await system.submit(Batch(numbers.start, [lead.due] * len(numbers)))
 
     await in_batches(range(count), systems[0].load_batch, load)
-    sides = [await _Side.of(system, count) for system in systems]
     lead.loaded()
+    sides = [await _Side.of(system, count) for system in systems]
     await sleep_until(lead.due - TURN_SECONDS)
     with _stopped(sides):
         await sleep_until(lead.due)
@@ -55,9 +55,10 @@ async def _seconds_of(systems: list[System], count: int) -> list[float]:
             if all(each.drained.done() for each in sides):
                 break
             await side.take_turn()
+    seconds = [side.seconds() for side in sides]
     for system in systems:
         system.starts.read().verify(count)
-    return [side.seconds() for side in sides]
+    return seconds
 
 
 class _Side:
@@ -83,7 +84,7 @@ class _Side:
         self._turns.append((began, time.time()))
 
     def seconds(self) -> float:
-        """Of its own turns, until its last outcome was stored."""
+        """Of its own turns, until its last outcome was stored. It raises whatever ended the wait for that."""
         stored_at = self.drained.result()
         return sum(min(ended, stored_at) - began for began, ended in self._turns if began < stored_at)
 
