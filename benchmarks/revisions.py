@@ -11,7 +11,7 @@ from benchmarks.workloads.spikes import spike
 
 WORKLOADS = [
     Workload("spike-200k", spike, 200_000, [CHECKOUT]),
-    Workload("in-turns", alternating_spikes, 200_000, [CHECKOUT], repeats=2),
+    Workload("in-turns", alternating_spikes, 200_000, [CHECKOUT]),
     Workload("steady", steady.steady, steady.SIZE, [CHECKOUT]),
 ]
 

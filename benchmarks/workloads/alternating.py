@@ -7,8 +7,9 @@ Turns this short give both sides the same machine.
 import asyncio
 import itertools
 import time
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import AsyncIterator, Iterator
+from contextlib import asynccontextmanager, contextmanager, suppress
+from statistics import geometric_mean
 
 import psutil
 
@@ -29,12 +30,29 @@ POSTGRES_IS_WORKING = """
 
 
 async def alternating_spikes(system: System, count: int) -> Figures:
-    (folder := system.folder / "checkout").mkdir()
-    checkout = Duetime(system.servers, system.fleet, folder)
-    async with checkout.running():
-        own, checkouts = await _seconds_of([system, checkout], count)
-    checkout.starts.clear()
-    return {"jobs": count, "own.jobs_per_s": count / own, "checkout.jobs_per_s": count / checkouts}
+    """The side that is set up second is 2% to 3% faster, even with the same code. So each is second once."""
+    async with _another(Duetime, system, "checkout-second") as checkout:
+        own_first, checkout_second = await _seconds_of([system, checkout], count)
+    await system.stop()
+    async with (
+        _another(Duetime, system, "checkout-first") as checkout,
+        _another(type(system), system, "own-second") as own,
+    ):
+        checkout_first, own_second = await _seconds_of([checkout, own], count)
+    return {
+        "jobs": count,
+        "own.jobs_per_s": count / geometric_mean([own_first, own_second]),
+        "checkout.jobs_per_s": count / geometric_mean([checkout_first, checkout_second]),
+    }
+
+
+@asynccontextmanager
+async def _another(kind: type[System], beside: System, name: str) -> AsyncIterator[System]:
+    (folder := beside.folder / name).mkdir()
+    system = kind(beside.servers, beside.fleet, folder)
+    async with system.running():
+        yield system
+    system.starts.clear()
 
 
 async def _seconds_of(systems: list[System], count: int) -> list[float]:
