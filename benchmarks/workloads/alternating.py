@@ -30,7 +30,7 @@ POSTGRES_IS_WORKING = """
 
 
 async def alternating_spikes(system: System, count: int) -> Figures:
-    """The side that is set up second is 2% to 3% faster, even with the same code. So each is second once."""
+    """The side that is set up second can be a few percent faster, so each is second once."""
     async with _another(Duetime, system, "checkout-second") as checkout:
         own_first, checkout_second = await _seconds_of([system, checkout], count)
     await system.stop()
