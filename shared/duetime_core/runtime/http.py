@@ -17,10 +17,14 @@ from duetime.errors import SetupError
 
 MAX_HEAD = 64 * 1024
 IDLE_SECONDS = 75
+MOST_PIPELINED = 32
+MOST_AT_ONCE = 8 * 1024 * 1024
+SMALL_BODY = 16 * 1024
+DROPPED = "duetime.body_dropped"
+"""In the scope of a request whose body found no room. An app that reads bodies looks for it after each part."""
 
 _BACKLOG = 2048
 _ACCEPTED_AT_ONCE = 128
-"""Each may bring 256 KB, which is held until the app has had its turn and can refuse it."""
 _HEAD_TOO_LARGE = (
     b"HTTP/1.1 431 Request Header Fields Too Large\r\ncontent-length: 0\r\nconnection: close\r\n\r\n"
 )
@@ -60,6 +64,7 @@ class Server(uvicorn.Server):
         super().__init__(config)
         self._listener, self._loop = listener, asyncio.get_running_loop()
         self._opening: set[asyncio.Task[object]] = set()
+        self._room = _Room()
 
     async def main_loop(self) -> None:
         self._listener.setblocking(False)
@@ -75,8 +80,7 @@ class Server(uvicorn.Server):
             self._loop.add_reader(self._listener.fileno(), self._accept)
 
     def _accept(self) -> None:
-        make: Any = self.config.http_protocol_class
-        protocol = partial(make, self.config, self.server_state, self.lifespan.state)
+        protocol = partial(_BoundedProtocol, self._room, self.config, self.server_state, self.lifespan.state)
         for _ in range(_ACCEPTED_AT_ONCE):
             try:
                 connection, _address = self._listener.accept()
@@ -97,6 +101,27 @@ class Server(uvicorn.Server):
         yield
 
 
+class _Room:
+    """For the parts of large bodies that arrive in one turn of the loop.
+
+    The loop reads up to 256 KB from every connection that is ready, before the app can refuse any of it.
+    """
+
+    def __init__(self) -> None:
+        self._taken = 0
+
+    def take(self, size: int) -> bool:
+        if self._taken + size > MOST_AT_ONCE:
+            return False
+        if not self._taken:
+            asyncio.get_running_loop().call_soon(self._clear)
+        self._taken += size
+        return True
+
+    def _clear(self) -> None:
+        self._taken = 0
+
+
 class _BoundedProtocol(HttpToolsProtocol):
     """The parser would gather a URL, a header or a trailer without end, before anyone is asked for a key.
 
@@ -104,6 +129,10 @@ class _BoundedProtocol(HttpToolsProtocol):
     """
 
     _gathered = 0
+
+    def __init__(self, room: _Room, *uvicorns: Any) -> None:
+        super().__init__(*uvicorns)
+        self._room = room
 
     def connection_made(self, transport: asyncio.Transport) -> None:  # type: ignore[override]
         super().connection_made(transport)
@@ -120,11 +149,34 @@ class _BoundedProtocol(HttpToolsProtocol):
         if self._gathered > MAX_HEAD and not self.transport.is_closing():
             self.transport.write(_HEAD_TOO_LARGE)
             self.transport.close()
+        if len(self.pipeline) > MOST_PIPELINED:
+            self._cut_pipeline()
+
+    def _cut_pipeline(self) -> None:
+        """The last answer says `Connection: close`, which tells the client that the later requests did not run."""
+        while len(self.pipeline) > MOST_PIPELINED:
+            self.pipeline.popleft()
+        last, _app = self.pipeline[0]
+        last.keep_alive = False
+
+    def on_response_complete(self) -> None:
+        if self.cycle.response_complete:  # A refused body would be kept for as long as the connection idles.
+            self.cycle.body = bytearray()
+        super().on_response_complete()
 
     def on_body(self, body: bytes) -> None:
         self._gathered = 0
-        super().on_body(body)
+        cycle = self.cycle
+        if cycle.response_complete or DROPPED in self.scope:
+            return
+        if len(cycle.body) + len(body) <= SMALL_BODY or self._room.take(len(body)):
+            super().on_body(body)
+        else:
+            self.scope[DROPPED] = True  # type: ignore[literal-required]
+            cycle.body = bytearray()
+            cycle.message_event.set()
 
     def on_message_complete(self) -> None:
         self._gathered = 0
-        super().on_message_complete()
+        if DROPPED not in self.scope:  # Or a part of the body would pass for the whole.
+            super().on_message_complete()

@@ -79,3 +79,32 @@ async def test_it_sheds_keeps_its_memory_flat_and_recovers(alone):
     await eventually(is_ready)
     await capacity(port)
     assert (await api.get("/healthz")).status_code == 200
+
+
+async def test_a_burst_on_open_connections_takes_little_memory_and_stores_what_it_accepts(alone):
+    api = await alone.api()
+    port, process = urlsplit(api.url).port, psutil.Process(api.pid)
+    body = json.dumps({"type": "note", "delay": "1h", "payload": "x" * 100_000}).encode()
+    request = b"POST /jobs HTTP/1.1\r\nHost: localhost\r\nContent-Length: %d\r\n\r\n%s" % (len(body), body)
+    connections = [await asyncio.open_connection("127.0.0.1", port) for _ in range(800)]
+    for _ in range(10):  # These are accepted after all of the others.
+        assert (await api.get("/healthz")).status_code == 200
+    before = process.memory_info().rss
+
+    process.suspend()
+    try:
+        for _, writer in connections:
+            writer.write(request)
+    finally:
+        process.resume()
+    statuses, peak = Counter(), before
+    async with asyncio.timeout(60):
+        for reader, writer in connections:
+            statuses[int((await reader.readuntil(b"\r\n\r\n")).split()[1])] += 1
+            peak = max(peak, process.memory_info().rss)
+            writer.close()
+
+    print(f"{statuses}; {(peak - before) / 2**20:.0f} MiB more")
+    assert set(statuses) == {201, 429}
+    assert peak - before < len(connections) * len(body) * 0.75
+    assert await alone.sql("SELECT count(*) FROM duetime.jobs") == [(statuses[201],)]

@@ -8,10 +8,11 @@ from typing import Any, TypeVar
 from urllib.parse import parse_qsl
 
 import msgspec
-from starlette.types import Receive
+from starlette.types import Receive, Scope
 
 from duetime._wire import fields
 from duetime.errors import Malformed, Overloaded, TooLarge
+from duetime_core.runtime.http import DROPPED
 
 T = TypeVar("T")
 
@@ -50,7 +51,7 @@ class Admission:
         finally:
             self._requests += 1
 
-    async def read_body(self, receive: Receive) -> bytes:
+    async def read_body(self, scope: Scope, receive: Receive) -> bytes:
         """Reads the body, counting bytes as they arrive.
 
         A chunked body declares no length, and a stalled upload must not reserve memory.
@@ -65,7 +66,7 @@ class Admission:
                     self._bytes += len(chunk)
                     if size > fields.MAX_BODY:
                         raise _too_large()
-                    if self._bytes > MOST_BYTES:
+                    if self._bytes > MOST_BYTES or DROPPED in scope:
                         raise Overloaded(_FULL)
                     if not message.get("more_body"):
                         size = 0  # From here on, `leave` releases these bytes.

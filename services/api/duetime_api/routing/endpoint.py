@@ -70,7 +70,7 @@ class Endpoint:
             elif scope["query_string"]:
                 reading.read_query(scope["query_string"], None)
             if operation.body:
-                body = call.body = await backend.admission.read_body(receive)
+                body = call.body = await backend.admission.read_body(scope, receive)
                 with backend.admission.working_on(len(body)):
                     answer = await operation.handler(call, body=decode(body, operation.body), **inputs)
             else:

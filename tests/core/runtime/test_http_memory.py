@@ -1,0 +1,139 @@
+"""What the server holds of requests that the app has not read."""
+
+import asyncio
+import socket
+import tracemalloc
+from collections import Counter
+from contextlib import ExitStack, asynccontextmanager
+
+import pytest
+import uvloop
+from starlette.responses import PlainTextResponse
+
+from duetime_core.runtime import http
+from tests.support.waiting import eventually
+
+CLIENTS, SIZE = 200, 40_000
+ALL_BODIES = CLIENTS * SIZE
+
+
+def post(path, body):
+    return b"POST /%s HTTP/1.1\r\nHost: localhost\r\nContent-Length: %d\r\n\r\n%s" % (path, len(body), body)
+
+
+def chunked_post(path, body):
+    chunks = [body[start : start + 1000] for start in range(0, len(body), 1000)] + [b""]
+    head = b"POST /%s HTTP/1.1\r\nHost: localhost\r\nTransfer-Encoding: chunked\r\n\r\n" % path
+    return head + b"".join(b"%x\r\n%s\r\n" % (len(chunk), chunk) for chunk in chunks)
+
+
+async def app(scope, receive, send):
+    size, more = 0, scope["path"] != "/refuse"
+    while more and http.DROPPED not in scope:
+        message = await receive()
+        size, more = size + len(message["body"]), message["more_body"]
+    refuses = more or scope["path"] == "/refuse"
+    await PlainTextResponse("refused;" if refuses else f"got {size};")(scope, receive, send)
+
+
+@pytest.fixture(params=[asyncio.new_event_loop, uvloop.new_event_loop], ids=["asyncio", "uvloop"])
+def run(request, monkeypatch):
+    monkeypatch.setattr(http, "MOST_AT_ONCE", 5 * SIZE)
+    with asyncio.Runner(loop_factory=request.param) as runner:
+        yield lambda test: runner.run(asyncio.wait_for(test(), 30))
+
+
+@asynccontextmanager
+async def open_connections(count):
+    listener = http.listen("127.0.0.1", 0)
+    server = http.Server(app, listener)
+    serving = asyncio.create_task(server.serve(sockets=[]))
+
+    async def all_are_open():
+        return len(server.server_state.connections) == count
+
+    with ExitStack() as stack:
+        clients = [
+            stack.enter_context(socket.create_connection(listener.getsockname())) for _ in range(count)
+        ]
+        for client in clients:
+            client.setblocking(False)
+        await eventually(all_are_open)
+        tracemalloc.start()
+        stack.callback(tracemalloc.stop)
+        yield clients
+    server.should_exit = True
+    await serving
+
+
+async def read_until(client, end):
+    received = b""
+    while not received.endswith(end):
+        more = await asyncio.get_running_loop().sock_recv(client, 65536)
+        assert more, received
+        received += more
+    return received
+
+
+async def all_at_once(clients, request):
+    """Every request is waiting in the kernel before the server's loop has a turn."""
+    for client in clients:
+        client.sendall(request)
+    return Counter([(await read_until(client, b";")).partition(b"\r\n\r\n")[2] for client in clients])
+
+
+@pytest.mark.parametrize("make", [post, chunked_post])
+def test_of_a_burst_of_large_bodies_only_some_are_held_and_those_whole(run, make):
+    async def test():
+        async with open_connections(CLIENTS) as clients:
+            bursts = [await all_at_once(clients, make(b"read", bytes(SIZE))) for _ in range(2)]
+            return bursts, tracemalloc.get_traced_memory()[1]
+
+    bursts, peak = run(test)
+    assert peak < ALL_BODIES / 2
+    for answers in bursts:
+        assert set(answers) == {b"got %d;" % SIZE, b"refused;"}
+
+
+def test_a_burst_leaves_room_for_small_bodies(run):
+    async def test():
+        async with open_connections(CLIENTS) as clients:
+            for client in clients[::2]:
+                client.sendall(post(b"read", bytes(SIZE)))
+            return await all_at_once(clients[1::2], post(b"read", bytes(http.SMALL_BODY)))
+
+    assert run(test) == {b"got %d;" % http.SMALL_BODY: CLIENTS // 2}
+
+
+def test_a_connection_that_stays_open_does_not_keep_a_refused_body(run):
+    async def test():
+        async with open_connections(CLIENTS) as clients:
+            for client in clients:
+                assert await all_at_once([client], post(b"refuse", bytes(SIZE))) == {b"refused;": 1}
+            return tracemalloc.get_traced_memory()[0]
+
+    assert run(test) < ALL_BODIES / 2
+
+
+def test_requests_that_are_sent_ahead_keep_their_bodies(run):
+    async def test():
+        async with open_connections(1) as [client]:
+            client.sendall(post(b"refuse", b"1") + post(b"read", b"12") + post(b"read", b"123"))
+            return await read_until(client, b"got 3;")
+
+    answers = run(test)
+    assert answers.index(b"refused;") < answers.index(b"got 2;")
+    assert b"connection: close" not in answers
+
+
+def test_a_client_that_sends_too_far_ahead_is_told_where_the_answers_end(run):
+    async def test():
+        async with open_connections(1) as [client]:
+            client.sendall(b"".join(post(b"read", bytes(size)) for size in range(1, 101)))
+            answers = await read_until(client, b"got 33;")
+            assert await asyncio.get_running_loop().sock_recv(client, 1) == b""
+            return answers.split(b"HTTP/1.1 200")[1:]
+
+    answers = run(test)
+    assert [answer.split()[-1] for answer in answers] == [b"%d;" % size for size in range(1, 34)]
+    assert b"connection: close" in answers[-1]
