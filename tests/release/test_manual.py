@@ -19,7 +19,7 @@ from duetime_api.http import reading
 from duetime_api.http.problems import MethodNotAllowed
 from duetime_api.routes import OPERATIONS
 from duetime_api.routing import openapi
-from duetime_core.runtime import http
+from duetime_core.runtime import http_protocol
 from duetime_core.settings import PREFIX
 from duetime_executor.settings import ExecutorSettings
 from tests.release.answers import cut_to
@@ -104,8 +104,8 @@ def test_the_limits_are_as_listed():
     assert f"{fields.MAX_BODY >> 20} MiB, a bulk submit {fields.MAX_BATCH:,} items" in text
     assert f"a payload {fields.MAX_PAYLOAD >> 10} KiB" in text
     assert f"{reading.MOST_REQUESTS:,} requests and {reading.MOST_BYTES >> 20} MiB" in text
-    assert f"{http.MOST_AT_ONCE >> 20} MiB of bodies above {http.SMALL_BODY >> 10} KiB" in text
-    assert f"may be {http.MOST_PIPELINED} ahead" in text
+    assert f"{http_protocol.MOST_AT_ONCE >> 20} MiB at the same moment" in text
+    assert f"up to {http_protocol.SMALL_BODY >> 10} KiB" in text
 
 
 def shell(script, duetime, **settings):

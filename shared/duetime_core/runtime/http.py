@@ -1,4 +1,4 @@
-"""The HTTP server that every service uses: uvicorn, with the limits that it lacks."""
+"""The HTTP server that every service uses: uvicorn, with a protocol that has the limits that its own lacks."""
 
 import asyncio
 import errno
@@ -7,27 +7,17 @@ import socket
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import partial
-from typing import Any
 
 import uvicorn
 from starlette.types import ASGIApp
-from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
 
 from duetime.errors import SetupError
+from duetime_core.runtime.http_protocol import BoundedProtocol, Room
 
-MAX_HEAD = 64 * 1024
 IDLE_SECONDS = 75
-MOST_PIPELINED = 32
-MOST_AT_ONCE = 8 * 1024 * 1024
-SMALL_BODY = 16 * 1024
-DROPPED = "duetime.body_dropped"
-"""In the scope of a request whose body found no room. An app that reads bodies looks for it after each part."""
 
 _BACKLOG = 2048
 _ACCEPTED_AT_ONCE = 128
-_HEAD_TOO_LARGE = (
-    b"HTTP/1.1 431 Request Header Fields Too Large\r\ncontent-length: 0\r\nconnection: close\r\n\r\n"
-)
 
 
 def listen(host: str, port: int, *, or_any: bool = False, options: str = "--host or --port") -> socket.socket:
@@ -51,7 +41,7 @@ class Server(uvicorn.Server):
     def __init__(self, app: ASGIApp, listener: socket.socket) -> None:
         config = uvicorn.Config(
             app,
-            http=_BoundedProtocol,
+            http=BoundedProtocol,
             ws="none",
             lifespan="off",
             log_config=None,
@@ -64,7 +54,7 @@ class Server(uvicorn.Server):
         super().__init__(config)
         self._listener, self._loop = listener, asyncio.get_running_loop()
         self._opening: set[asyncio.Task[object]] = set()
-        self._room = _Room()
+        self._room = Room()
 
     async def main_loop(self) -> None:
         self._listener.setblocking(False)
@@ -80,7 +70,7 @@ class Server(uvicorn.Server):
             self._loop.add_reader(self._listener.fileno(), self._accept)
 
     def _accept(self) -> None:
-        protocol = partial(_BoundedProtocol, self._room, self.config, self.server_state, self.lifespan.state)
+        protocol = partial(BoundedProtocol, self._room, self.config, self.server_state, self.lifespan.state)
         for _ in range(_ACCEPTED_AT_ONCE):
             try:
                 connection, _address = self._listener.accept()
@@ -99,84 +89,3 @@ class Server(uvicorn.Server):
     def capture_signals(self) -> Iterator[None]:
         """The service decides when to stop: an executor answers probes all through its drain."""
         yield
-
-
-class _Room:
-    """For the parts of large bodies that arrive in one turn of the loop.
-
-    The loop reads up to 256 KB from every connection that is ready, before the app can refuse any of it.
-    """
-
-    def __init__(self) -> None:
-        self._taken = 0
-
-    def take(self, size: int) -> bool:
-        if self._taken + size > MOST_AT_ONCE:
-            return False
-        if not self._taken:
-            asyncio.get_running_loop().call_soon(self._clear)
-        self._taken += size
-        return True
-
-    def _clear(self) -> None:
-        self._taken = 0
-
-
-class _BoundedProtocol(HttpToolsProtocol):
-    """The parser would gather a URL, a header or a trailer without end, before anyone is asked for a key.
-
-    uvicorn would also wait for ever for a request's head. Here the idle timer runs until the head is whole.
-    """
-
-    _gathered = 0
-
-    def __init__(self, room: _Room, *uvicorns: Any) -> None:
-        super().__init__(*uvicorns)
-        self._room = room
-
-    def connection_made(self, transport: asyncio.Transport) -> None:  # type: ignore[override]
-        super().connection_made(transport)
-        self.timeout_keep_alive_task = self.loop.call_later(self.timeout_keep_alive, transport.close)
-
-    def data_received(self, data: bytes) -> None:
-        self._gathered += len(data)
-        idle, self.timeout_keep_alive_task = self.timeout_keep_alive_task, None
-        super().data_received(data)
-        if self.cycle is None or self.cycle.response_complete:
-            self.timeout_keep_alive_task = idle
-        elif idle:
-            idle.cancel()
-        if self._gathered > MAX_HEAD and not self.transport.is_closing():
-            self.transport.write(_HEAD_TOO_LARGE)
-            self.transport.close()
-        if len(self.pipeline) > MOST_PIPELINED:
-            self._cut_pipeline()
-
-    def _cut_pipeline(self) -> None:
-        """The last answer says `Connection: close`, which tells the client that the later requests did not run."""
-        while len(self.pipeline) > MOST_PIPELINED:
-            self.pipeline.popleft()
-        last, _app = self.pipeline[0]
-        last.keep_alive = False
-
-    def on_response_complete(self) -> None:
-        if self.cycle.response_complete:  # A refused body would be kept for as long as the connection idles.
-            self.cycle.body = bytearray()
-        super().on_response_complete()
-
-    def on_body(self, body: bytes) -> None:
-        self._gathered = 0
-        cycle = self.cycle
-        if cycle.response_complete or DROPPED in self.scope:
-            return
-        if len(cycle.body) + len(body) <= SMALL_BODY or self._room.take(len(body)):
-            super().on_body(body)
-        else:
-            self.scope[DROPPED] = True  # type: ignore[literal-required]
-            cycle.body = bytearray()
-            cycle.message_event.set()
-
-    def on_message_complete(self) -> None:
-        self._gathered = 0
-        if DROPPED not in self.scope:  # Or a part of the body would pass for the whole.
-            super().on_message_complete()

@@ -12,7 +12,7 @@ from starlette.types import Receive, Scope
 
 from duetime._wire import fields
 from duetime.errors import Malformed, Overloaded, TooLarge
-from duetime_core.runtime.http import DROPPED
+from duetime_core.runtime.http_protocol import DROPPED
 
 T = TypeVar("T")
 

@@ -1,6 +1,7 @@
 """What the server holds of requests that the app has not read."""
 
 import asyncio
+import re
 import socket
 import tracemalloc
 from collections import Counter
@@ -10,7 +11,7 @@ import pytest
 import uvloop
 from starlette.responses import PlainTextResponse
 
-from duetime_core.runtime import http
+from duetime_core.runtime import http, http_protocol
 from tests.support.waiting import eventually
 
 CLIENTS, SIZE = 200, 40_000
@@ -28,8 +29,10 @@ def chunked_post(path, body):
 
 
 async def app(scope, receive, send):
+    if scope["path"] == "/wait":
+        await asyncio.sleep(0.005)
     size, more = 0, scope["path"] != "/refuse"
-    while more and http.DROPPED not in scope:
+    while more and http_protocol.DROPPED not in scope:
         message = await receive()
         size, more = size + len(message["body"]), message["more_body"]
     refuses = more or scope["path"] == "/refuse"
@@ -38,7 +41,7 @@ async def app(scope, receive, send):
 
 @pytest.fixture(params=[asyncio.new_event_loop, uvloop.new_event_loop], ids=["asyncio", "uvloop"])
 def run(request, monkeypatch):
-    monkeypatch.setattr(http, "MOST_AT_ONCE", 5 * SIZE)
+    monkeypatch.setattr(http_protocol, "MOST_AT_ONCE", 5 * SIZE)
     with asyncio.Runner(loop_factory=request.param) as runner:
         yield lambda test: runner.run(asyncio.wait_for(test(), 30))
 
@@ -100,9 +103,9 @@ def test_a_burst_leaves_room_for_small_bodies(run):
         async with open_connections(CLIENTS) as clients:
             for client in clients[::2]:
                 client.sendall(post(b"read", bytes(SIZE)))
-            return await all_at_once(clients[1::2], post(b"read", bytes(http.SMALL_BODY)))
+            return await all_at_once(clients[1::2], post(b"read", bytes(http_protocol.SMALL_BODY)))
 
-    assert run(test) == {b"got %d;" % http.SMALL_BODY: CLIENTS // 2}
+    assert run(test) == {b"got %d;" % http_protocol.SMALL_BODY: CLIENTS // 2}
 
 
 def test_a_connection_that_stays_open_does_not_keep_a_refused_body(run):
@@ -115,25 +118,48 @@ def test_a_connection_that_stays_open_does_not_keep_a_refused_body(run):
     assert run(test) < ALL_BODIES / 2
 
 
-def test_requests_that_are_sent_ahead_keep_their_bodies(run):
+async def pipelined(requests, last_answer):
+    """The answers, and the most memory that was held at once."""
+    async with open_connections(1) as [client]:
+        sending = asyncio.create_task(asyncio.get_running_loop().sock_sendall(client, requests))
+        answers = await read_until(client, last_answer)
+        await sending
+        peak = tracemalloc.get_traced_memory()[1]
+    return re.findall(rb"got \d+|refused", answers), peak
+
+
+def test_pipelined_requests_are_all_answered_in_order_and_few_are_parsed_ahead(run):
+    rounds = 2500
+    requests = (post(b"refuse", b"1") + post(b"read", b"12")) * rounds + post(b"read", bytes(SIZE))
+
+    answers, peak = run(lambda: pipelined(requests, b"got %d;" % SIZE))
+
+    assert answers == [b"refused", b"got 2"] * rounds + [b"got %d" % SIZE]
+    assert peak < ALL_BODIES / 2
+
+
+def test_a_body_behind_pipelined_requests_is_not_read_before_its_turn(run, monkeypatch):
+    monkeypatch.setattr(http_protocol, "MOST_AT_ONCE", ALL_BODIES)
+    requests = post(b"wait", b"1") * 30 + post(b"read", bytes(ALL_BODIES))
+
+    answers, peak = run(lambda: pipelined(requests, b"got %d;" % ALL_BODIES))
+
+    assert answers == [b"got 1"] * 30 + [b"got %d" % ALL_BODIES]
+    assert peak < ALL_BODIES / 4
+
+
+@pytest.mark.parametrize("make", [post, chunked_post])
+def test_a_body_with_an_upgrade_header_is_refused_and_not_taken_for_a_request(run, make):
     async def test():
         async with open_connections(1) as [client]:
-            client.sendall(post(b"refuse", b"1") + post(b"read", b"12") + post(b"read", b"123"))
-            return await read_until(client, b"got 3;")
+            assert await all_at_once([client], asking_for_http2(post(b"read", b""))) == {b"got 0;": 1}
+            client.sendall(asking_for_http2(make(b"read", post(b"read", b"123"))))
+            answer = await read_until(client, b"Set the client to HTTP/1.1.")
+            return answer, await asyncio.get_running_loop().sock_recv(client, 1)
 
-    answers = run(test)
-    assert answers.index(b"refused;") < answers.index(b"got 2;")
-    assert b"connection: close" not in answers
+    answer, after = run(test)
+    assert (answer.split()[1], after) == (b"400", b"")
 
 
-def test_a_client_that_sends_too_far_ahead_is_told_where_the_answers_end(run):
-    async def test():
-        async with open_connections(1) as [client]:
-            client.sendall(b"".join(post(b"read", bytes(size)) for size in range(1, 101)))
-            answers = await read_until(client, b"got 33;")
-            assert await asyncio.get_running_loop().sock_recv(client, 1) == b""
-            return answers.split(b"HTTP/1.1 200")[1:]
-
-    answers = run(test)
-    assert [answer.split()[-1] for answer in answers] == [b"%d;" % size for size in range(1, 34)]
-    assert b"connection: close" in answers[-1]
+def asking_for_http2(request):
+    return request.replace(b"Host:", b"Connection: Upgrade\r\nUpgrade: h2c\r\nHost:", 1)
