@@ -67,5 +67,8 @@ def _renumbered(error: DuetimeError, field: str, results: list[ItemResult]) -> D
     if "field" in extra:
         extra["field"] = shift(extra["field"])
     if results:
-        detail += f" The first {len(results):,} {field} went in an earlier request, and are stored."
+        detail += (
+            f" The first {len(results):,} {field} went in an earlier request, and are stored."
+            " Do not send those again."
+        )
     return type(error)(detail, code=error.code, results=results, **extra)

@@ -175,6 +175,7 @@ def test_a_batch_is_split_by_count_and_an_error_keeps_the_callers_index(served, 
         client.submit_many(jobs)
 
     assert re.match(r"jobs\[10001\]\.queue: .* The first 10,000 jobs", str(refused.value))
+    assert str(refused.value).endswith("are stored. Do not send those again.")
     assert (refused.value.extra["index"], refused.value.extra["field"]) == (10_001, "jobs[10001].queue")
     stored = served.query("DELETE FROM duetime.jobs WHERE type = %s RETURNING id::text", name)
     assert sorted(id for (id,) in stored) == sorted(result.id for result in refused.value.extra["results"])

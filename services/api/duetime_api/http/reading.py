@@ -3,7 +3,7 @@
 import asyncio
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from typing import Any, TypeVar
 from urllib.parse import parse_qsl
 
@@ -12,7 +12,7 @@ from starlette.types import Receive, Scope
 
 from duetime._wire import fields
 from duetime.errors import Malformed, Overloaded, TooLarge
-from duetime_core.runtime.http_protocol import DROPPED
+from duetime_core.runtime.http_protocol import DROPPED, SMALL_BODY
 
 T = TypeVar("T")
 
@@ -21,20 +21,22 @@ MOST_BYTES = 4 * fields.MAX_BODY
 
 _BODY_TIMEOUT = 30.0
 _BUSY_BYTES, _BUSY_FOR = 8 * 1024 * 1024, 0.25
-_FULL = "The API is taking all that it can. Nothing was stored; try again in a second."
+_FULL = "The API is taking all that it can, and stored nothing of this request. Try again in a second."
 
 
 class Admission:
     """Counts the requests and bytes in progress, and refuses a request that would exceed the limits before
     reading it.
+
+    Small bodies are not refused for the bytes of large ones, so that one producer's bulk shuts out no other's jobs.
     """
 
     def __init__(self) -> None:
-        self._requests = self._bytes = self._working_bytes = 0
-        self._working_since: dict[object, float] = {}
+        self._requests = self._bytes = 0
+        self._small_work, self._large_work = _Work(), _Work()
 
     def enter(self, declared: int) -> None:
-        if self._requests >= MOST_REQUESTS or self._bytes + declared > MOST_BYTES:
+        if self._requests >= MOST_REQUESTS or (declared > SMALL_BODY and self._bytes + declared > MOST_BYTES):
             raise Overloaded(_FULL)
         self._requests += 1
 
@@ -66,7 +68,7 @@ class Admission:
                     self._bytes += len(chunk)
                     if size > fields.MAX_BODY:
                         raise _too_large()
-                    if self._bytes > MOST_BYTES or DROPPED in scope:
+                    if (size > SMALL_BODY and self._bytes > MOST_BYTES) or DROPPED in scope:
                         raise Overloaded(_FULL)
                     if not message.get("more_body"):
                         size = 0  # From here on, `leave` releases these bytes.
@@ -77,21 +79,33 @@ class Admission:
             self._bytes -= size
         raise Malformed("The connection closed before the body had arrived.")
 
+    def working_on(self, size: int) -> AbstractContextManager[None]:
+        """For a body that has arrived."""
+        return (self._large_work if size > SMALL_BODY else self._small_work).doing(size)
+
+
+class _Work:
+    """The limits on memory would admit so much work that all of it timed out.
+
+    So this sheds while much is under way and the oldest of it is already slow.
+    """
+
+    def __init__(self) -> None:
+        self._bytes = 0
+        self._since: dict[object, float] = {}
+
     @contextmanager
-    def working_on(self, size: int) -> Iterator[None]:
-        """For a body that has arrived. The limits above bound memory, but would admit so much work that all of
-        it timed out. So this sheds while much is under way and the oldest of it is already slow.
-        """
+    def doing(self, size: int) -> Iterator[None]:
         now, ticket = time.monotonic(), object()
-        if self._working_bytes > _BUSY_BYTES and now - next(iter(self._working_since.values())) > _BUSY_FOR:
+        if self._bytes > _BUSY_BYTES and now - next(iter(self._since.values())) > _BUSY_FOR:
             raise Overloaded(_FULL)
-        self._working_since[ticket] = now
-        self._working_bytes += size
+        self._since[ticket] = now
+        self._bytes += size
         try:
             yield
         finally:
-            del self._working_since[ticket]
-            self._working_bytes -= size
+            del self._since[ticket]
+            self._bytes -= size
 
 
 def declared_size(headers: dict[bytes, bytes]) -> int:
