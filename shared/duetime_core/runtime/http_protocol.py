@@ -4,8 +4,9 @@ import asyncio
 from collections.abc import Sized
 from typing import Any
 
+import httptools
 from uvicorn.protocols.http.flow_control import FlowControl
-from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
+from uvicorn.protocols.http.httptools_impl import STATUS_LINE, HttpToolsProtocol
 
 MAX_HEAD = 64 * 1024
 MOST_AT_ONCE = 8 * 1024 * 1024
@@ -15,10 +16,16 @@ DROPPED = "duetime.body_dropped"
 
 _PARSED_AT_ONCE = 8 * 1024
 """One read may hold thousands of pipelined requests, which take far more memory once they are parsed."""
-_HEAD_TOO_LARGE = (
-    b"HTTP/1.1 431 Request Header Fields Too Large\r\ncontent-length: 0\r\nconnection: close\r\n\r\n"
-)
-_NO_UPGRADE = "A request with a body may not have an Upgrade header. Set the client to HTTP/1.1."
+
+
+def _refusal(status: int, text: bytes) -> bytes:
+    headers = b"content-type: text/plain\r\ncontent-length: %d\r\nconnection: close\r\n\r\n" % len(text)
+    return STATUS_LINE[status] + headers + text
+
+
+_MALFORMED = _refusal(400, b"This is not a valid HTTP request.")
+_HEAD_TOO_LARGE = _refusal(431, b"The URL and headers are over %d KiB." % (MAX_HEAD // 1024))
+_NO_UPGRADE = _refusal(400, b"A request with a body may not ask for an upgrade. Set the client to HTTP/1.1.")
 
 
 class Room:
@@ -75,28 +82,38 @@ class BoundedProtocol(HttpToolsProtocol):
     def data_received(self, data: bytes) -> None:
         done = 0
         while done < len(data) and not self.pipeline and not self.transport.is_closing():
-            self._parse(data[done : done + _PARSED_AT_ONCE])
-            done += _PARSED_AT_ONCE
+            done += self._parse(data[done : done + _PARSED_AT_ONCE])
         self._unparsed = data[done:]
 
-    def _parse(self, data: bytes) -> None:
-        self._gathered += len(data)
-        idle, self.timeout_keep_alive_task = self.timeout_keep_alive_task, None
-        super().data_received(data)
-        if self.cycle is None or self.cycle.response_complete:
-            self.timeout_keep_alive_task = idle
-        elif idle:
-            idle.cancel()
-        if self._gathered > MAX_HEAD and not self.transport.is_closing():
-            self.transport.write(_HEAD_TOO_LARGE)
-            self.transport.close()
+    def _parse(self, data: bytes) -> int:
+        """Returns how many of the bytes it used."""
+        used = len(data)
+        self._gathered += used
+        try:
+            self.parser.feed_data(data)
+        except httptools.HttpParserUpgrade as stop:  # No upgrade is granted, so what follows is HTTP too.
+            [used] = stop.args
+        except httptools.HttpParserError:
+            self._end_with(_MALFORMED)
+        if self._gathered > MAX_HEAD:
+            self._end_with(_HEAD_TOO_LARGE)
+        return used
+
+    def _end_with(self, refusal: bytes) -> None:
+        """While an earlier request awaits its answer, the client would take the refusal for that."""
+        cycle = self.cycle
+        owes_answer = self.pipeline or (cycle and not cycle.more_body and not cycle.response_complete)
+        if not owes_answer and not self.transport.is_closing():
+            self.transport.write(refusal)
+        self.transport.close()
 
     def on_headers_complete(self) -> None:
         if self.parser.should_upgrade() and self._declares_body():
             # The parser would skip the body, and then take it for the next request.
             self.scope[DROPPED] = True  # type: ignore[literal-required]
-            self.send_400_response(_NO_UPGRADE)
+            self._end_with(_NO_UPGRADE)
         else:
+            self._unset_keepalive_if_required()
             super().on_headers_complete()
 
     def _declares_body(self) -> bool:

@@ -161,5 +161,24 @@ def test_a_body_with_an_upgrade_header_is_refused_and_not_taken_for_a_request(ru
     assert (answer.split()[1], after) == (b"400", b"")
 
 
+def test_requests_behind_one_that_asks_for_an_upgrade_are_read_whole(run):
+    requests = asking_for_http2(post(b"read", b"")) * 2 + post(b"read", post(b"read", b"123") * 200)
+    size = len(post(b"read", b"123")) * 200
+
+    answers, _ = run(lambda: pipelined(requests, b"got %d;" % size))
+
+    assert answers == [b"got 0", b"got 0", b"got %d" % size]
+
+
+@pytest.mark.parametrize("earlier", [0, 1, 2])
+def test_a_refusal_is_not_sent_in_place_of_an_earlier_requests_answer(run, earlier):
+    async def test():
+        async with open_connections(1) as [client]:
+            client.sendall(post(b"wait", b"1") * earlier + b"nonsense\r\n\r\n")
+            return await asyncio.get_running_loop().sock_recv(client, 12)
+
+    assert run(test) == (b"" if earlier else b"HTTP/1.1 400")
+
+
 def asking_for_http2(request):
     return request.replace(b"Host:", b"Connection: Upgrade\r\nUpgrade: h2c\r\nHost:", 1)
